@@ -1,0 +1,1 @@
+"""Config files of the plugins. `maskwright.config_path` finds one by name."""

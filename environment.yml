@@ -1,0 +1,15 @@
+# `./run` builds this without conda. `conda env create` reads it too.
+name: maskwright
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pytorch=2.10
+  - torchvision
+  - detectron2=0.6
+  - numba
+  - scikit-image
+  - setuptools<82  # Detectron2 imports pkg_resources
+  - pip
+  - pip:
+      - -e .[heif,mmseg,dev]

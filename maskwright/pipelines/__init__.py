@@ -1,0 +1,1 @@
+"""The jobs that combine algorithms: arrays in, arrays out."""

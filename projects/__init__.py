@@ -1,0 +1,1 @@
+"""The papers as plugins of MMSegmentation and Detectron2."""
