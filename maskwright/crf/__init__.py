@@ -1,0 +1,9 @@
+"""The fully connected CRF, with three solvers over one energy and one filter.
+
+Numba is loaded on the first call, and torch only by callers who pass tensors.
+"""
+
+from maskwright.crf.model import PhotoCrf, dense_crf
+from maskwright.crf.parameters import SOLVERS, CrfParameters
+
+__all__ = ["SOLVERS", "CrfParameters", "PhotoCrf", "dense_crf"]
