@@ -1,0 +1,18 @@
+"""Find the config files that are installed with the package."""
+
+from pathlib import Path
+
+from maskwright import configs  # type: ignore[attr-defined]  # setup.py maps it from configs/
+from maskwright.errors import InputError
+
+
+def config_path(name: str) -> str:
+    """Return the absolute path of a shipped config, such as "psp_fuse/psp_fuse_r50_voc12.py".
+
+    A config in any folder inherits from it with
+    `_base_ = [__import__("maskwright").config_path(name)]`.
+    """
+    root = Path(configs.__file__).parent
+    if not (root / name).is_file():
+        raise InputError(f"{name}: no such config. The shipped ones are in {root}")
+    return str(root / name)

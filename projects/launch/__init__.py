@@ -1,0 +1,78 @@
+"""Start training or testing in the framework that a config belongs to."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+
+from maskwright.errors import InputError
+
+MMSEGMENTATION = ("mmsegmentation", "mmseg", "pip install 'maskwright[mmseg]'")
+DETECTRON2 = ("detectron", "detectron2", "conda install -c conda-forge detectron2")
+FRAMEWORKS = {".py": MMSEGMENTATION, ".yaml": DETECTRON2, ".yml": DETECTRON2}
+
+
+def launcher_for(config: str | Path) -> ModuleType:
+    """Import the launcher for a config: a module with `train(args)` and `test(args)`."""
+    path = Path(config)
+    if not path.is_file():
+        raise InputError(f"{path}: no such config file. Give the path of one, as in configs/")
+    if path.suffix not in FRAMEWORKS:
+        raise InputError(f"{path}: not a config. Give MMSegmentation's .py or Detectron2's .yaml")
+    launcher, package, remedy = FRAMEWORKS[path.suffix]
+    if find_spec(package) is None:
+        raise InputError(f"{path}: needs {package}, which is not installed. Get it with: {remedy}")
+    return import_module(f".{launcher}", __name__)
+
+
+def parse_arguments(action: str, argv: list[str] | None = None) -> argparse.Namespace:
+    """Parse the command line of "train" or "test"."""
+    parser = argparse.ArgumentParser(description=f"{action.capitalize()} a model from a config.")
+    add = parser.add_argument
+    add("config", help="a .py file for MMSegmentation, or a .yaml file for Detectron2")
+    add("--work-dir", help="folder for logs and checkpoints (default: work_dirs/CONFIG)")
+    add(
+        "--cfg-options",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="KEY=VALUE",
+        help="settings that override the config's",
+    )
+    add(
+        "--launcher",
+        choices=["none", "pytorch", "slurm", "mpi"],
+        default="pytorch" if "TORCHELASTIC_RUN_ID" in os.environ else "none",
+        help="what started the processes (default: pytorch under torchrun, else none)",
+    )
+    add("--local-rank", "--local_rank", type=int, default=0, help=argparse.SUPPRESS)
+    if action == "train":
+        add("--amp", action="store_true", help="mixed precision: on a CPU, bfloat16")
+        add("--resume", action="store_true", help="go on from the work folder's last checkpoint")
+    else:
+        add("checkpoint", nargs="?", help="the weights, unless the config names or needs none")
+        add("--out", help="folder for the predictions")
+        add("--show-dir", help="folder for photos painted with the predictions")
+        add("--tta", action="store_true", help="test-time augmentation")
+    return parser.parse_intermixed_args(argv)
+
+
+def main(action: str, argv: list[str] | None = None) -> int:
+    """Run "train" or "test" from a command line and return the exit status."""
+    args = parse_arguments(action, argv)
+    os.environ.setdefault("LOCAL_RANK", str(args.local_rank))
+    try:
+        getattr(launcher_for(args.config), action)(args)
+    except Exception as error:
+        # The frameworks wrap some errors in their own, and loader processes add a traceback.
+        cause: BaseException | None = error
+        while cause is not None and not isinstance(cause, InputError):
+            cause = cause.__cause__ or cause.__context__
+        if cause is None:
+            raise
+        print(f"error: {str(cause).strip().splitlines()[-1]}", file=sys.stderr)
+        return 2
+    return 0
