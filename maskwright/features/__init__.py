@@ -1,0 +1,1 @@
+"""What photos look like to the algorithms: deep features, matches and superpixels."""

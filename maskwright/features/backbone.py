@@ -1,0 +1,100 @@
+"""Frozen DINOv2 features (Oquab et al. 2024; with registers, Darcet et al. 2024)."""
+
+import os
+import shutil
+import threading
+from collections.abc import Callable
+from functools import cache
+
+import cv2
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from maskwright.errors import InputError
+from maskwright.features.weights import Folder, find_weights
+
+SMALL = "vit_small_patch14_reg4_dinov2.lvd142m"
+BASE = "vit_base_patch14_reg4_dinov2.lvd142m"
+PATCH = 14
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
+
+
+def default_device() -> str:
+    """Return "cuda" where it works, or "cpu". Without a driver, torch is not even imported."""
+    if shutil.which("nvidia-smi") is None:
+        return "cpu"
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def grid_shape(height: int, width: int, patches: int) -> tuple[int, int]:
+    """Return the rows and columns of about `patches` near-square cells that cover a photo."""
+    rows = min(max(round((patches * height / width) ** 0.5), 1), patches)
+    return rows, max(round(patches / rows), 1)
+
+
+def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Resample an image, averaging when it shrinks."""
+    shrinks = height * width < image.shape[0] * image.shape[1]
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    return cv2.resize(image, (width, height), interpolation=method)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale the last axis to length 1."""
+    return vectors / np.sqrt(np.einsum("...c,...c", vectors, vectors) + 1e-12)[..., None]
+
+
+class Backbone:
+    """One DINOv2 model on one device. It is safe to call from several threads."""
+
+    def __init__(self, model: str, device: str, weights: Folder):
+        self.model = model
+        self.device = device
+        self._file = find_weights(model, weights)
+        self._lock = threading.Lock()
+        self._runtime = cache(self._start)
+
+    def _start(self, blocks: tuple[int, ...]) -> Callable[[np.ndarray], list[np.ndarray]]:
+        try:
+            weights = load_file(self._file)
+        except SafetensorError as error:
+            message = f"{self._file}: the weights are damaged. Delete and download them again."
+            raise InputError(message) from error
+        if self.device == "cpu":
+            from maskwright.features.vit_onnx import OnnxVit
+
+            return OnnxVit(weights, blocks)
+        from maskwright.features.vit_torch import TorchVit
+
+        return TorchVit(self.model, weights, blocks, self.device)
+
+    def encode(
+        self, photo: np.ndarray, patches: int = 1000, blocks: tuple[int, ...] = (8, 11)
+    ) -> np.ndarray:
+        """Return a `float32` grid (rows, columns, channels) of unit vectors over the whole photo.
+
+        The grid has about `patches` cells. Each joins the outputs of `blocks`, counted from 0,
+        with equal weight. Blocks after the last one named are not run.
+        """
+        with self._lock:
+            runtime = self._runtime(tuple(blocks))
+        rows, columns = grid_shape(photo.shape[0], photo.shape[1], patches)
+        pixels = (resize(photo, rows * PATCH, columns * PATCH) - _MEAN) / _DEVIATION
+        joined = np.concatenate([unit(tokens) for tokens in runtime(pixels)], axis=1)
+        return joined.reshape(rows, columns, -1) * len(blocks) ** -0.5
+
+
+_backbone = cache(Backbone)
+if hasattr(os, "register_at_fork"):  # a child has none of the runtime's threads
+    os.register_at_fork(after_in_child=_backbone.cache_clear)
+
+
+def load_backbone(
+    device: str | None = None, weights: Folder = None, model: str = SMALL
+) -> Backbone:
+    """Return the shared backbone for `device`, by default a GPU if there is one."""
+    return _backbone(model, str(device or default_device()), weights)
