@@ -1,0 +1,1 @@
+"""Photos, masks and exports on disk: the only code that knows file formats."""

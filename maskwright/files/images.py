@@ -1,0 +1,114 @@
+"""Decoding picture files with Pillow, and turning pictures between stored and upright."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from maskwright.arrays import MAX_PIXELS, as_photo, check_pixels
+from maskwright.errors import InputError
+
+HEIF_SUFFIXES = {".heic", ".heif", ".hif"}
+IMAGE_SUFFIXES = HEIF_SUFFIXES | {
+    *(".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo", ".pbm"),
+    *(".pgm", ".png", ".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp"),
+}
+
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we refuse instead
+
+
+class UnreadableError(InputError):
+    """A file that cannot be decoded. Among many photos, the others go on without it."""
+
+
+@contextmanager
+def open_image(path: Path) -> Iterator[Image.Image]:
+    """Open a picture. A failure to decode it, here or in the block, is an `UnreadableError`."""
+    if path.suffix.lower() in HEIF_SUFFIXES and not _register_heif():
+        raise InputError(f"{path}: HEIC needs a decoder; run: pip install pillow-heif")
+    try:
+        with Image.open(path) as image:
+            check_pixels(image.size[::-1], str(path))
+            yield image
+    except InputError:
+        raise
+    except Image.DecompressionBombError:
+        raise InputError(
+            f"{path}: it is over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
+        ) from None
+    except FileNotFoundError:
+        raise UnreadableError(f"{path}: no such file; check the path") from None
+    except UnidentifiedImageError:
+        cause = "it is not a picture" if path.stat().st_size else "the file is empty"
+        raise UnreadableError(f"{path}: {cause}; copy or save it again") from None
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split())
+        raise UnreadableError(f"{path}: cannot be read ({cause}); copy or save it again") from None
+
+
+def read_header(path: Path) -> tuple[tuple[int, int], int]:
+    """Return a picture's upright (H, W) and its EXIF orientation, without decoding it."""
+    with open_image(path) as image:
+        width, height = image.size
+        turned = pending_orientation(image) >= 5
+        return (width, height) if turned else (height, width), _orientation(image)
+
+
+def read_photo(path: Path, longer: int | None = None) -> np.ndarray:
+    """Return the upright photo as RGB `uint8` (H, W, 3).
+
+    With `longer`, a large photo comes quickly and smaller, its longer side still at least that.
+    """
+    with open_image(Path(path)) as image:
+        orientation = pending_orientation(image)
+        if longer and max(image.size) >= 2 * longer:
+            width, height = (max(1, side * longer // max(image.size)) for side in image.size)
+            image.draft(None, (width, height))
+        if image.mode.startswith("I"):  # 16 bits, which Pillow's convert would clip
+            photo = as_photo((np.asarray(image) >> 8).astype(np.uint8), str(path))
+        else:
+            photo = as_photo(image, str(path))
+    if longer and (factor := max(photo.shape) // longer) > 1:
+        size = [max(1, side // factor) for side in photo.shape[1::-1]]
+        photo = cv2.resize(photo, size, interpolation=cv2.INTER_AREA)
+    return to_upright(photo, orientation)
+
+
+def pending_orientation(image: Image.Image) -> int:
+    """Return the EXIF orientation that is left for us to apply: Pillow turns TIFFs itself."""
+    return 1 if image.format == "TIFF" else _orientation(image)
+
+
+def to_upright(picture: np.ndarray, orientation: int) -> np.ndarray:
+    """Turn a picture from the stored orientation to the one that a viewer shows."""
+    if orientation >= 5:
+        picture = cv2.transpose(picture)
+    flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
+    return picture if flip is None else cv2.flip(picture, flip)
+
+
+def to_stored(picture: np.ndarray, orientation: int) -> np.ndarray:
+    """Undo `to_upright`."""
+    return to_upright(picture, {6: 8, 8: 6}.get(orientation, orientation))
+
+
+def _orientation(image: Image.Image) -> int:
+    # The base method reads the header alone, where PNG's own would decode the pixels.
+    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    return int(orientation) if orientation in range(1, 9) else 1
+
+
+@cache
+def _register_heif() -> bool:
+    try:
+        from pillow_heif import register_heif_opener
+    except ImportError:
+        return False
+    register_heif_opener()
+    return True

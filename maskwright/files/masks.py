@@ -1,0 +1,154 @@
+"""Reading masks and strokes as people save them, and encoding ours."""
+
+import io
+import zlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from maskwright.arrays import (
+    BLACK,
+    UNSCORED,
+    Colour,
+    Legend,
+    as_labels,
+    fill_unscored,
+    fit_labels,
+    labels_in,
+    values_in,
+)
+from maskwright.errors import InputError
+from maskwright.files.images import open_image, pending_orientation, read_photo, to_upright
+from maskwright.files.labelme import read_labelme
+
+STROKE_COLOURS = {1: (0, 200, 0), 2: (230, 0, 0)}
+_COLOURS = [
+    *((0, 200, 255), (255, 176, 0), (255, 64, 160), (120, 230, 60), (160, 110, 255)),
+    *((255, 100, 50), (0, 220, 170), (250, 240, 80), (60, 110, 255), (200, 140, 100)),
+]
+
+
+def read_mask(
+    path: Path, shape: tuple[int, ...] | None = None, legend: Legend | None = None
+) -> np.ndarray:
+    """Return a mask file as an upright label map (see `as_labels`), scaled to `shape` if given.
+
+    Pass one `legend` for all the files of a job, so that colours and names get the same labels.
+    """
+    path, legend = Path(path), Legend() if legend is None else legend
+    if path.suffix.lower() == ".json":
+        labels = read_labelme(path, legend)
+    else:
+        pixels, palette = _read_pixels(path)
+        if palette is None:
+            labels = as_labels(pixels, str(path), legend)
+        else:
+            labels = pixels
+            for label in labels_in(labels):
+                legend.used.add(label)
+                if palette[label] != BLACK:
+                    legend.colours.setdefault(label, palette[label])
+    return labels if shape is None else fit_labels(labels, shape, str(path))
+
+
+def read_prior(path: Path, shape: tuple[int, ...], legend: Legend | None = None) -> np.ndarray:
+    """Return a mask file as a label map of the photo's `shape`, with every pixel decided."""
+    return fit_labels(fill_unscored(read_mask(path, None, legend)), shape, str(path))
+
+
+def read_map(path: Path) -> np.ndarray:
+    """Return a grey picture, such as a saliency map, as upright `uint8` (H, W)."""
+    return cv2.cvtColor(read_photo(path), cv2.COLOR_RGB2GRAY)
+
+
+def read_strokes(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    """Return strokes: 0 unmarked, 1 object, 2 background, 3 and up further objects.
+
+    The file holds those numbers, or green for the object and red for the background.
+    """
+    pixels, palette = _read_pixels(Path(path))
+    if palette is not None:
+        table = _red_and_green(np.array([palette], np.uint8))[0]
+        used = values_in(pixels)
+        # A paint program numbers its colours in any order, so plain red and green come first.
+        painted = all(table[i] and max(palette[i]) > 160 for i in used if i) and not table[0]
+        pixels = cv2.LUT(pixels, table) if painted and len(used) <= 3 else pixels
+    elif pixels.ndim == 3 and np.ptp(pixels[..., :3], axis=2).max() > 60 and pixels.shape[2] > 2:
+        pixels = _red_and_green(pixels)
+        if not pixels.any():
+            raise InputError(f"{path}: no stroke is green (object) or red (background); use those")
+    else:
+        pixels = as_labels(pixels, str(path))
+    pixels = np.where(pixels == UNSCORED, np.uint8(0), pixels)
+    return pixels if shape is None else fit_labels(pixels, shape, str(path))
+
+
+def encode_mask(labels: np.ndarray, legend: Legend | None = None) -> bytes:
+    """Return a PNG file: 0 and 255 for one object, and a palette of labels for several.
+
+    With a `legend`, the job's objects decide, so that all its masks are of one kind.
+    """
+    objects = legend.used if legend and legend.used else {1, *labels_in(labels.view(np.uint8))}
+    if len(objects) == 1:
+        return encode_png((labels > 0) * np.uint8(255))
+    return encode_png(labels, [label_colour(label, legend) for label in range(256)])
+
+
+def encode_strokes(strokes: np.ndarray) -> bytes:
+    """Return a palette PNG that `read_strokes` reads back as it is."""
+    return encode_png(strokes, [STROKE_COLOURS.get(i) or label_colour(i) for i in range(256)])
+
+
+def encode_png(pixels: np.ndarray, palette: list[Colour] | None = None, **options: object) -> bytes:
+    """Return a PNG file, compressed by runs, which is several times as fast as the default."""
+    image = Image.fromarray(pixels)
+    if palette:
+        image.putpalette([value for colour in palette for value in colour])
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG", compress_level=1, compress_type=zlib.Z_RLE, **options)
+    return buffer.getvalue()
+
+
+def label_colour(label: int, legend: Legend | None = None) -> Colour:
+    """Return the colour that the marks gave a label, or else one of ours."""
+    if legend and label in legend.colours:
+        return legend.colours[label]
+    if label == 0:
+        return BLACK
+    lap, place = divmod(label - 1, len(_COLOURS))
+    return tuple(value * (32 - lap) // 32 for value in _COLOURS[place])
+
+
+def _read_pixels(path: Path) -> tuple[np.ndarray, list[Colour] | None]:
+    """Return the upright pixels, with the palette if its indices are labels."""
+    with open_image(path) as image:
+        orientation, palette = pending_orientation(image), _label_palette(image)
+        if palette is None and image.mode not in ("L", "LA", "RGB", "RGBA", "F", "I", "I;16"):
+            image = image.convert({"1": "L", "I;16B": "I"}.get(image.mode, "RGBA"))
+        return to_upright(np.array(image), orientation), palette
+
+
+def _label_palette(image: Image.Image) -> list[Colour] | None:
+    """Return the palette, unless it only serves to store colours in fewer bytes."""
+    if image.mode != "P":
+        return None
+    values = ((image.getpalette() or []) + [0] * 768)[:768]
+    palette: list[Colour] = [tuple(values[i : i + 3]) for i in range(0, 768, 3)]
+    used = [index for index, count in enumerate(image.histogram()) if count]
+    colours = [palette[index] for index in used if index != UNSCORED]
+    is_grey = all(min(colour) == max(colour) for colour in colours)
+    is_binary = is_grey and max(min(palette[index]) for index in used) >= 250
+    is_shuffled = palette[0] != BLACK and BLACK in colours and used[-1] == len(used) - 1
+    is_cut_out = image.info.get("transparency", 0) != 0 or (
+        "transparency" in image.info and len(used) > 32
+    )
+    return None if is_binary or is_shuffled or is_cut_out else palette
+
+
+def _red_and_green(pixels: np.ndarray) -> np.ndarray:
+    red, green, blue = (pixels[..., channel] for channel in range(3))
+    strokes = (cv2.subtract(green, np.maximum(red, blue)) > 60).view(np.uint8)
+    strokes[cv2.subtract(red, np.maximum(green, blue)) > 60] = 2
+    return strokes * (pixels[..., 3] > 63) if pixels.shape[2] == 4 else strokes

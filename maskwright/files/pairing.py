@@ -1,0 +1,138 @@
+"""Deciding which photo a mask, strokes or scores file belongs to, by its name."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from maskwright.errors import InputError
+from maskwright.files.images import IMAGE_SUFFIXES
+from maskwright.files.photos import (
+    Photo,
+    PhotoSet,
+    describe_photo,
+    fold,
+    list_files,
+    masks_among,
+    without_mask_tag,
+    without_suffix,
+)
+
+MASK_SUFFIXES = IMAGE_SUFFIXES | {".json"}
+
+
+class NameIndex:
+    """Finds a.jpg from a.png, a.jpg.png, a_mask.png, a.mask.png or a.jpg.mask.png."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = list(names)
+        self._whole: dict[str, list[int]] = defaultdict(list)
+        self._tails: dict[str, list[int]] = defaultdict(list)
+        for index, name in enumerate(self.names):
+            for key in (fold(name), fold(without_suffix(name))):
+                self._whole[key].append(index)
+                for start in range(1, key.count("/") + 1):
+                    self._tails[key.split("/", start)[-1]].append(index)
+
+    def find(self, file: str, loose: bool = False) -> list[int]:
+        """Return the best matches of a relative name. `loose` lets its first folders be others."""
+        stem = without_suffix(file)
+        keys = [fold(stem), without_mask_tag(stem)]
+        for start in range(file.count("/") + 1 if loose else 1):
+            for table in (self._whole, self._tails):
+                for key in keys:
+                    if found := table.get(key.split("/", start)[-1]):
+                        return [i for i in found if self.names[i] == stem] or found
+        return []
+
+
+def pair_folder(
+    photos: PhotoSet, source: Path, suffixes: Collection[str] = MASK_SUFFIXES
+) -> tuple[dict[int, Path], list[Path]]:
+    """Return {photo index: file} for a folder or one file, and the files that have no photo."""
+    if not source.exists():
+        raise InputError(f"{source}: no such folder or file; check the path")
+    index = NameIndex(photo.name for photo in photos)
+    if source.is_file():
+        matches = {source: index.find(source.absolute().as_posix(), loose=True)}
+    else:
+        source = results_in(source)
+        own = {photo.path.absolute() for photo in photos}
+        names = [n for n in list_files(source, suffixes)[0] if (source / n).absolute() not in own]
+        tagged = masks_among(names)
+        # Of a.jpg and a_mask.png, the first is a copy of the photo.
+        copies = {without_mask_tag(without_suffix(name)) for name in tagged}
+        matches = {
+            source / name: index.find(name, loose=len(photos) == 1 and "/" not in photos[0].name)
+            for name in names
+            if name in tagged or not {fold(name), fold(without_suffix(name))} & copies
+        }
+    pairs: dict[int, Path] = {}
+    for file, found in matches.items():
+        if len(found) > 1:
+            first, second = (photos[i].name for i in found[:2])
+            raise InputError(
+                f"{file}: it fits both {first} and {second}; name it {first}.png inside a folder"
+            )
+        if found:
+            _add(pairs, found[0], file, photos)
+    return dict(sorted(pairs.items())), [file for file, found in matches.items() if not found]
+
+
+def results_in(folder: Path) -> Path:
+    """Return OUT/masks or OUT/maps when given OUT, and any other folder as it is."""
+    inner = [folder / name for name in ("masks", "maps") if (folder / name).is_dir()]
+    return inner[0] if inner and (folder / "report.json").exists() else folder
+
+
+def split_mark(argument: str) -> tuple[str | None, Path]:
+    """Split `PHOTO=FILE`. A path that exists is a file or folder alone, whatever its name."""
+    if not Path(argument).exists():
+        cuts = [i for i, letter in enumerate(argument) if letter == "="]
+        for cut in [i for i in cuts if Path(argument[i + 1 :]).expanduser().is_file()] or cuts:
+            return argument[:cut], Path(argument[cut + 1 :]).expanduser()
+    return None, Path(argument)
+
+
+def pair_marks(photos: PhotoSet, arguments: Iterable[str], outside: list[Photo]) -> dict[int, Path]:
+    """Return {photo index: file} for `--prior` or `--strokes`: files, folders and `PHOTO=FILE`.
+
+    A photo that is not in the set is appended to `outside`, and is numbered after the set's.
+    """
+    pairs: dict[int, Path] = {}
+    for argument in arguments:
+        owner, file = split_mark(argument)
+        if owner is None:
+            found = pair_folder(photos, file)[0]
+            if not found:
+                example = f"{photos[0].stem}.png"
+                raise InputError(
+                    f"{file}: no readable photo in {photos.root} has a matching name; "
+                    f"name a mark after its photo, as in {example}, or write PHOTO=FILE"
+                )
+        else:
+            found = {_find_owner(photos, owner, outside): file}
+        for index, path in found.items():
+            _add(pairs, index, path, [*photos, *outside] if outside else photos)
+    return dict(sorted(pairs.items()))
+
+
+def _find_owner(photos: PhotoSet, owner: str, outside: list[Photo]) -> int:
+    path = Path(owner).expanduser()
+    if path.is_file():
+        for index, photo in enumerate([*photos, *outside]):
+            if photo.path.samefile(path):
+                return index
+        outside.append(describe_photo(path))
+        return len(photos) + len(outside) - 1
+    found = NameIndex(photo.name for photo in photos).find(f"{Path(owner).as_posix()}.png")
+    if len(found) != 1:
+        cause = "several photos have" if found else "no readable photo has"
+        raise InputError(f"{owner}: {cause} this name in {photos.root}; give the photo's path")
+    return found[0]
+
+
+def _add(pairs: dict[int, Path], index: int, file: Path, photos: PhotoSet | list[Photo]) -> None:
+    if pairs.setdefault(index, file) != file:
+        raise InputError(
+            f"{file}: {pairs[index]} also belongs to {photos[index].name}; keep one of the two"
+        )
