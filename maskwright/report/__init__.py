@@ -1,0 +1,1 @@
+"""A run's results in OUT, with `report.html` and `report.json`."""

@@ -1,0 +1,57 @@
+"""`report.html`: the facts of `report.json` with pictures, in one file."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from jinja2 import Environment, FileSystemLoader
+
+MAX_CARDS = 1000
+
+_NOT_FACTS = ("name", "result", "width", "height")
+_HEADINGS = {"confidence": "least certain first", "-changed": "most changed first"}
+
+
+def render(report: dict[str, Any], pictures: Iterable[dict[str, str]]) -> str:
+    """Return the page. `pictures` gives each photo's JPEG files, in Base64, in the same order."""
+    cards = [
+        _card(*pair) for pair in islice(zip(report["photos"], pictures, strict=True), MAX_CARDS)
+    ]
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html").render(
+        report=report,
+        cards=cards,
+        heading=_HEADINGS.get(report["order"], "in the run's order"),
+        tags=Counter(tag for row in report["photos"] for tag in _tags(row)),
+        wide=any(len(card["pictures"]) > 1 for card in cards),
+        max_rows=MAX_CARDS,
+    )
+
+
+def _card(row: dict[str, Any], pictures: dict[str, str]) -> dict[str, Any]:
+    figures = {
+        key.replace("_", " "): _show(value)
+        for key, value in row.items()
+        if key not in _NOT_FACTS and not isinstance(value, bool | None)
+    }
+    link = row["result"] and quote(os.fsencode(row["result"]))
+    return {"row": row, "pictures": pictures, "tags": _tags(row), "figures": figures, "link": link}
+
+
+def _tags(row: dict[str, Any]) -> list[str]:
+    return [key.replace("_", " ") for key, value in row.items() if value is True]
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.1%}" if 0 <= value <= 1 else f"{value:.3g}"
+    return str(value)
