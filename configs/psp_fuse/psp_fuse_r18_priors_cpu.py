@@ -1,0 +1,11 @@
+# The recipe, tuned for a CPU and for a start from ImageNet weights.
+_base_ = ["pspnet_r18_priors_cpu.py"]
+custom_imports = dict(imports=["maskwright.projects.psp_fuse", "maskwright.projects.dense_crf"])
+
+model = dict(
+    type="WithCRF",
+    backbone=dict(type="ResNetWithStem"),
+    decode_head=dict(type="PSPFuseHead", stem_channels=64, fusion_channels=32),
+    crf=dict(type="MeanFieldCRF"),
+)
+tta_model = dict(type="CRFTTAModel")

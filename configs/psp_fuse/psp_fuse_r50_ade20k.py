@@ -1,0 +1,6 @@
+_base_ = [
+    "../_base_/models/psp_fuse_r50.py",
+    "../_base_/datasets/ade20k.py",
+    "../_base_/schedules/sgd_80k.py",
+    "../_base_/runtime.py",
+]

@@ -1,0 +1,77 @@
+"""One registered post-processor per solver."""
+
+from dataclasses import fields, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from mmengine.structures import PixelData
+from mmseg.registry import MODELS
+from mmseg.structures import SegDataSample
+from torch import Tensor
+
+from maskwright.crf import CrfParameters, dense_crf
+from maskwright.errors import InputError
+from maskwright.pipelines.tune import read_tuned
+
+
+class PostProcessor:
+    """Turns a photo and its class probabilities into a sample's prediction.
+
+    Args:
+        file: Parameters that `maskwright tune` wrote.
+        changes: Fields of `maskwright.crf.CrfParameters`. They override the file's.
+    """
+
+    solver: ClassVar[str]
+
+    def __init__(self, file: str | None = None, **changes: Any):
+        known = [field.name for field in fields(CrfParameters)]
+        if unknown := sorted(changes.keys() - known):
+            raise InputError(f"model.crf.{unknown[0]}: no such setting. Use {', '.join(known)}")
+        self.parameters = replace(read_tuned(file)[1] if file else CrfParameters(), **changes)
+
+    def __call__(
+        self, sample: SegDataSample, photo: np.ndarray, probs: Tensor, threshold: float
+    ) -> None:
+        """Set `pred_sem_seg` and `seg_logits` from `probs` (channels, H, W).
+
+        As in a stock segmentor, the `seg_logits` of one channel are probabilities, and the object
+        is where they pass `threshold`.
+        """
+        if len(probs) == 1:
+            # The CRF decides at one half, so that is where the threshold is moved meanwhile.
+            odds = threshold / (1 - threshold)
+            refined = dense_crf(photo, _scale_odds(probs, 1 / odds), self.solver, self.parameters)
+            labels, scores = (refined > 0.5).to(probs), _scale_odds(refined, odds)
+        else:
+            refined = dense_crf(photo, probs, self.solver, self.parameters)
+            labels = refined.max(dim=0, keepdim=True).indices
+            scores = refined.clamp_(min=torch.finfo(refined.dtype).tiny).log_()
+        sample.pred_sem_seg = PixelData(data=labels)
+        sample.seg_logits = PixelData(data=scores)
+
+
+def _scale_odds(probs: Tensor, factor: float) -> Tensor:
+    return probs if factor == 1 else probs * factor / (probs * factor + (1 - probs))
+
+
+@MODELS.register_module()
+class MeanFieldCRF(PostProcessor):
+    """Mean-field inference (Krähenbühl and Koltun 2011)."""
+
+    solver = "mean_field"
+
+
+@MODELS.register_module()
+class QPCRF(PostProcessor):
+    """The quadratic relaxation, solved by Frank-Wolfe."""
+
+    solver = "qp"
+
+
+@MODELS.register_module()
+class QPHCRF(PostProcessor):
+    """The quadratic relaxation with superpixels as higher-order cliques."""
+
+    solver = "qp_h"
