@@ -1,38 +1,153 @@
-"""The permutohedral lattice (Adams et al. 2010)."""
+"""The permutohedral lattices of all pairwise terms, as one sparse matrix from points to slots.
 
-from collections.abc import Callable
+The points are cut into bands, by their count alone. Each band has a slot of its own for every
+vertex that it touches, so threads never write to the same place, and sums are taken in the same
+order for any number of threads.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
+from maskwright.crf import lattice_kernels as kernels
+from maskwright.crf.simd import LANES, aligned_zeros, read_only
+from maskwright.crf.terms import Term, key_steps
+from maskwright.threads import run_each, run_ranges
 
-def gaussian_filter(features: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """Return the symmetrically normalised filter of (channels, N) values, for (N, d) features."""
-    d = features.shape[1]
-    j = np.arange(1, d + 1)
-    basis = np.triu(np.ones((d + 1, d))) - np.eye(d + 1, d, -1) * j
-    lifted = features @ (basis * np.sqrt(2 / 3 / (j * (j + 1)))).T
-    steps = np.random.default_rng(0).integers(-(2**63), 2**63, d + 1)
-    steps[-1] = -steps[:-1].sum()
-    whole = np.floor(lifted)
-    order = np.argsort(whole - lifted, 1)
-    parts = np.take_along_axis(lifted - whole, order, 1)
-    weights = (parts - np.hstack([parts[:, 1:], parts[:, :1] - 1])).astype(np.float32)
-    keys = (whole.astype(np.int64) @ steps)[:, None] + steps[order].cumsum(1)
-    vertices, index = np.unique(keys, return_inverse=True)
-    index = index.reshape(keys.shape)
-    count = len(vertices)
 
-    def find(wanted: np.ndarray) -> np.ndarray:
-        place = np.searchsorted(vertices, wanted) % count
-        return np.append(np.where(vertices[place] == wanted, place, count), count)
+@dataclass(frozen=True)
+class _Graph:
+    """The vertices of one term."""
 
-    neighbours = [(find(vertices + step), find(vertices - step)) for step in steps]
+    slots: slice
+    vertex_of: np.ndarray
+    neighbours: np.ndarray
+    gain: float
 
-    def apply(values: np.ndarray) -> np.ndarray:
-        grid = np.bincount(index.ravel(), (weights * values[:, None]).ravel(), count + 1)
-        for after, before in neighbours:
-            grid = grid + 0.5 * (grid[after] + grid[before])
-        return np.einsum("nk,nk->n", grid.astype(np.float32)[index], weights)
 
-    weights /= np.sqrt(apply(np.ones(len(features), np.float32)))[:, None]
-    return lambda values: np.stack([apply(channel) for channel in values])
+class Lattice:
+    """Gaussian filters over `points` points.
+
+    A grid holds values at the slots: (chunks, slots, 16) for chunks of 16 labels, or (1, slots)
+    for one channel.
+
+    Attributes:
+        index: (blocks, corners, 16), each point's slots in all terms.
+        weights, slice_weights: Their weights for splatting and for slicing, normalised.
+    """
+
+    def __init__(self, points: int, terms: Sequence[Term]) -> None:
+        blocks = -(-points // LANES)
+        self._cuts = _band_cuts(blocks)
+        shape = (blocks, sum(term.corners for term in terms), LANES)
+        self.index = aligned_zeros(*shape).view(np.uint32)
+        self.weights = self.slice_weights = aligned_zeros(*shape)
+        if any(term.before != term.after for term in terms):
+            self.slice_weights = aligned_zeros(*shape)
+        columns = list(pairwise(np.cumsum([0, *(term.corners for term in terms)]).tolist()))
+
+        def locate(start: int, stop: int) -> list[tuple[np.ndarray, np.ndarray]]:
+            arrays = self.index[start:stop], self.weights[start:stop]
+            span = start * LANES, min(points, stop * LANES)
+            return [_locate(t, *span, c[0], *arrays) for t, c in zip(terms, columns, strict=True)]
+
+        by_term = list(zip(*self.for_bands(locate), strict=True))
+        masses = [mass for bands in by_term for _, mass in bands]
+        starts = np.cumsum([0, *map(len, masses)]).tolist()
+        self.slots = starts[-1]
+        bands = len(self._cuts) - 1
+        self.graphs = [
+            _connect(term, np.concatenate([keys for keys, _ in by_term[t]]), starts[t * bands])
+            for t, term in enumerate(terms)
+        ]
+        density = np.concatenate([np.empty(0, np.float32), *masses])[None]
+        self.blur(density, [1.0] * len(terms), density)
+
+        def normalise(start: int, stop: int) -> None:
+            arrays = [a[start:stop] for a in (self.index, self.weights, self.slice_weights)]
+            for t, term in enumerate(terms):
+                shift = starts[t * bands + self._cuts.index(start)] - 1
+                powers = float(term.before), float(term.after)
+                kernels.normalise(*columns[t], shift, density[0], *powers, *arrays)
+
+        self.for_bands(normalise)
+
+    def for_bands(self, job: Callable[[int, int], Any]) -> list[Any]:
+        """Return `job(first block, block after the last)` for each band, using all threads."""
+        return run_each(lambda band: job(*band), list(pairwise(self._cuts)))
+
+    def blur(self, grid: np.ndarray, gains: Sequence[float], out: np.ndarray) -> None:
+        """Blur each term's slots and multiply them by its gain. `out` may be `grid`."""
+
+        def job(task: tuple[int, _Graph, float]) -> None:
+            chunk, graph, gain = task
+            kernels.blur(
+                grid[chunk, graph.slots],
+                graph.vertex_of,
+                graph.neighbours,
+                np.float32(gain * graph.gain),
+                *aligned_zeros(2, graph.neighbours.shape[1], *grid.shape[2:]),
+                out[chunk, graph.slots],
+            )
+
+        terms = list(zip(self.graphs, gains, strict=True))
+        run_each(job, [(chunk, *term) for term in terms for chunk in range(len(grid))])
+
+
+def _band_cuts(blocks: int) -> list[int]:
+    """Cut into a power of two of bands: enough for the threads, yet few that share a vertex."""
+    bands = 1
+    while blocks // bands > (4096 if bands >= 8 else 1024) * (8 if bands >= 16 else 1):
+        bands *= 2
+    return [blocks * band // bands for band in range(bands + 1)]
+
+
+def _hash_table(given: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """Return a table with room for that many keys, its keys, the given keys' numbers and count."""
+    table = np.zeros(1 << (3 * room).bit_length(), np.uint32)
+    keys, numbers = np.empty(room + 1, np.int64), np.empty(len(given), np.uint32)
+    return table, keys, numbers, kernels.number_keys(given, table, keys, numbers)
+
+
+def _locate(
+    term: Term, start: int, stop: int, first: int, index: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fill one band's corners of one term. Return its vertices' keys and summed weights."""
+    corners = term.corners
+    features = np.empty((corners - 1, len(index) * LANES), np.float32)
+    features[:, -LANES:] = 0
+    kernels.fill_features(start, stop, read_only(term.values, None), term.width, features)
+    geometry = features, term.lifting(), key_steps(corners)
+    scratch = aligned_zeros(2 * corners, LANES), np.empty((corners, LANES), np.int64)
+    keys, mass = np.empty(1, np.int64), np.empty(1, np.float32)
+    point = count = 0
+    while point < stop - start:
+        room = max((stop - start) // 2, 3 * count) + 2 * corners * LANES
+        table, keys, _, _ = _hash_table(keys[1 : count + 1], room)
+        mass = np.concatenate([mass, np.zeros(len(keys) - len(mass), np.float32)])
+        point, count = kernels.locate(
+            point,
+            stop - start,
+            count,
+            *geometry,
+            *scratch,
+            table,
+            keys,
+            mass,
+            first,
+            index,
+            weights,
+        )
+    index[-1, first : first + corners, (stop - start - 1) % LANES + 1 :] = 1  # padding, of weight 0
+    return keys[1 : count + 1].copy(), mass[1 : count + 1].copy()
+
+
+def _connect(term: Term, slot_keys: np.ndarray, first_slot: int) -> _Graph:
+    """Join the bands' slots into vertices, and find their neighbours."""
+    table, keys, vertex_of, count = _hash_table(slot_keys, len(slot_keys))
+    neighbours = np.zeros((term.corners, count + 1, 2), np.uint32)
+    run_ranges(kernels.link, term.corners, table, keys, key_steps(term.corners), neighbours)
+    return _Graph(slice(first_slot, first_slot + len(slot_keys)), vertex_of, neighbours, term.gain)

@@ -1,43 +1,182 @@
-"""The CRF's public edge."""
+"""The CRF of a photo: checks what the caller gives, builds the energy and runs a solver."""
 
-from dataclasses import replace
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from maskwright.crf.parameters import CrfParameters
+from maskwright.arrays import as_photo
+from maskwright.crf import solvers
+from maskwright.crf.cliques import Cliques
+from maskwright.crf.parameters import SOLVERS, CrfParameters
+from maskwright.crf.scores import FLOOR, SLACK, Scores, is_tensor, on_host
+from maskwright.crf.terms import Term
+from maskwright.errors import InputError
+
+
+@dataclass(frozen=True)
+class Energy:
+    """How good a result is. Lower is better.
+
+    Attributes:
+        f: The unary and pairwise energy of the probabilities.
+        discrete: E, which compares solvers: f of the winning labels, plus the mixed cliques' costs.
+        objective: What the solver minimises. That is f less the entropy for mean field, f for
+            `qp`, and f plus the relaxed clique term for `qp_h`.
+    """
+
+    f: float
+    discrete: float
+    objective: float
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A result, with the energy and the solver's seconds at the start and after each iteration."""
+
+    probs: Any
+    energies: list[Energy]
+    seconds: list[float]
 
 
 class PhotoCrf:
-    """The CRF of one photo."""
+    """The CRF of one photo, for solving it more than once or reading its energy.
+
+    It keeps the lattice of the last kernel widths and the last superpixels, so a search over
+    weights or solvers pays for them once. The arguments are those of `dense_crf`.
+    """
 
     def __init__(self, photo: Any, cliques: Any = None) -> None:
-        self._photo = np.asarray(photo)
+        self._photo = as_photo(photo)
+        self._shape = self._photo.shape[:2]
+        self._numbers = None if cliques is None else self._whole_numbers(cliques, "cliques")
+        self._kept: dict[str, tuple[Any, Any]] = {}
 
     def solve(
         self, probs: Any, solver: str = "mean_field", parameters: CrfParameters | None = None
     ) -> Any:
         """Return the refined probabilities."""
-        from maskwright.crf.lattice import gaussian_filter
+        scores, parameters = Scores(probs, self._shape), parameters or CrfParameters()
+        field = self._field(scores, parameters, solver == "mean_field")
+        ((last, _),) = deque(self._iterates(field, solver, parameters), maxlen=1)
+        return scores.like_given(last(True))
 
-        if solver != "mean_field":
-            raise NotImplementedError(solver)
+    def trace(
+        self, probs: Any, solver: str = "mean_field", parameters: CrfParameters | None = None
+    ) -> Trace:
+        """Solve, and record each iteration. The time of measuring the energies is left out."""
+        scores, parameters = Scores(probs, self._shape), parameters or CrfParameters()
+        energies, seconds, origin = [], [], time.perf_counter()
+        field = self._field(scores, parameters, solver == "mean_field")
+        judge = None
+        for marginals, objective in self._iterates(field, solver, parameters):
+            seconds.append(time.perf_counter() - origin)
+            judge = judge or self._field(scores, parameters)
+            y = marginals(False)
+            energy = self._energy(judge, y, parameters)
+            if objective is None:
+                objective = energy.f - judge.dot(y, judge.unary_of(y, 1e-30, SLACK))
+            energies.append(replace(energy, objective=objective))
+            origin = time.perf_counter() - seconds[-1]
+        return Trace(scores.like_given(y), energies, seconds)
+
+    def energy(self, probs: Any, result: Any, parameters: CrfParameters | None = None) -> Energy:
+        """Return the energy of `result`: refined probabilities, or an (H, W) map of labels."""
+        scores, parameters = Scores(probs, self._shape), parameters or CrfParameters()
+        field, result = self._field(scores, parameters), on_host(result)
+        labels = len(field.unary)
+        if result.ndim == 2 and result.dtype.kind in "biu":
+            if not 0 <= result.min() <= result.max() < labels:
+                raise InputError(f"result: give labels from 0 to {labels - 1}, as in the scores")
+            result = result == np.arange(labels)[:, None, None]
+        y = Scores(result, self._shape, "result").matrix
+        if len(y) != labels:
+            raise InputError(f"result: it has {len(y)} labels; give {labels}, as in the scores")
+        return self._energy(field, field.from_host(y), parameters)
+
+    def clique_map(self, parameters: CrfParameters | None = None) -> np.ndarray:
+        """Return the (H, W) cliques: the caller's, or else the mean-shift superpixels."""
+        if self._numbers is not None:
+            return self._numbers
+        from maskwright.crf.mean_shift import superpixels
+
         p = parameters or CrfParameters()
-        height, width = self._photo.shape[:2]
-        wide, narrow = p.sigmas(height, width)
-        xy = np.indices((height, width))[::-1].reshape(2, -1).T
-        colours = self._photo.reshape(-1, 3) / p.colour_sigma
-        bilateral = gaussian_filter(np.hstack([xy / wide, colours]))
-        gaussian = gaussian_filter(xy / narrow)
-        given = np.asarray(probs, np.float32).reshape(-1, height * width)
-        both = np.vstack([1 - given, given]) if len(given) == 1 else given
-        y = prior = np.maximum(both, 1e-5)
-        y = y / y.sum(0)
-        for _ in range(p.iterations):
-            pull = p.bilateral_weight * bilateral(y) + p.gaussian_weight * gaussian(y)
-            y = prior * np.exp(pull - pull.max(0))
-            y /= y.sum(0)
-        return y[-len(given) :].reshape(np.shape(probs)).astype(np.float32)
+        key = p.superpixel_sigma, p.superpixel_range, p.superpixel_size
+        return self._keep("superpixels", key, lambda: superpixels(self._photo, *key))
+
+    def _iterates(
+        self, field: solvers.Field, solver: str, p: CrfParameters
+    ) -> Iterator[tuple[Callable[[bool], Any], float | None]]:
+        """Yield, per iteration, the objective if it is known and a function that gives y.
+
+        That function's argument tells whether the field is of no further use.
+        """
+        if solver not in SOLVERS:
+            raise InputError(f"solver is {solver!r}; use one of {', '.join(SOLVERS)}")
+        skip = solver != "mean_field" and p.start == "unary"
+        for messages in solvers.mean_field(field, 0 if skip else p.iterations):
+            if solver == "mean_field":
+                yield partial(field.marginals, messages), None
+        if solver != "mean_field":
+            y, cliques = field.marginals(messages), self._cliques(p) if solver == "qp_h" else None
+            for objective in solvers.frank_wolfe(field, y, cliques, p.qp_iterations, p.tolerance):
+                yield lambda _: y, objective
+
+    def _field(self, scores: Scores, p: CrfParameters, only_mean_field: bool = False) -> Any:
+        wide, narrow = p.sigmas(*self._shape)
+        colours, width = self._photo.reshape(-1, 3), self._shape[1]
+        both = [
+            (p.bilateral_weight, Term(colours, (wide, wide, *[p.colour_sigma] * 3), width)),
+            (p.gaussian_weight, Term(colours[:, :0], (narrow, narrow), width)),
+        ]
+        pulls, terms = [w for w, _ in both if w], [term for w, term in both if w]
+        make: Any
+        if is_tensor(scores.matrix):
+            from maskwright.crf.torch_field import TorchField, TorchLattice
+
+            unary = TorchField.unary_of(scores.matrix, FLOOR, SLACK)
+            make, build = TorchField, partial(TorchLattice, device=scores.matrix.device)
+        else:
+            from maskwright.crf.field import CpuField, Lattice, mean_field_of
+
+            unary = CpuField.unary_of(scores.matrix, FLOOR, SLACK)
+            make, build = mean_field_of if only_mean_field else CpuField, partial(Lattice)
+        if unary is None:
+            raise scores.range_error()
+        key = [term.sigmas for term in terms], build.func, build.keywords
+        return make(self._keep("lattice", key, lambda: build(len(colours), terms)), unary, pulls)
+
+    def _cliques(self, p: CrfParameters) -> Cliques:
+        key = [getattr(p, name) for name in vars(p) if name.startswith(("clique", "superpixel"))]
+        return self._keep("cliques", key, lambda: Cliques(self._photo, self.clique_map(p), p))
+
+    def _energy(self, field: Any, y: Any, p: CrfParameters) -> Energy:
+        labels, cliques = y.argmax(0), self._cliques(p)
+        one_hot = labels == field.from_host(np.arange(len(y))[:, None])
+        one_hot = one_hot * field.from_host(np.ones(1, np.float32))
+        counts = field.clique_sums(field.from_host(cliques.members), len(cliques), labels)
+        f = solvers.relaxed_energy(field, y)
+        discrete = solvers.relaxed_energy(field, one_hot) + cliques.discrete_energy(counts)
+        return Energy(f, discrete, f)
+
+    def _keep(self, name: str, key: Any, build: Callable[[], Any]) -> Any:
+        kept = self._kept.get(name)
+        if kept is None or kept[0] != key:
+            kept = self._kept[name] = key, build()
+        return kept[1]
+
+    def _whole_numbers(self, given: Any, name: str) -> np.ndarray:
+        numbers = on_host(given)
+        if numbers.shape != self._shape or numbers.dtype.kind not in "biu":
+            raise InputError(
+                f"{name}: they are {numbers.dtype} of shape {numbers.shape}; "
+                f"give whole numbers of the photo's shape, {self._shape}"
+            )
+        return numbers
 
 
 def dense_crf(
@@ -49,6 +188,39 @@ def dense_crf(
     cliques: Any = None,
     **changes: Any,
 ) -> Any:
-    """Sharpen per-pixel probabilities along the photo's edges."""
+    """Sharpen per-pixel probabilities along the photo's edges, with a fully connected CRF.
+
+    Args:
+        photo: RGB (H, W, 3), or one photo per item of a batch.
+        probs: Probabilities as (labels, H, W), as one sigmoid channel (H, W) or (1, H, W), or as
+            a batch (B, labels, H, W). An array or a tensor. Values under 1e-5 count as 1e-5.
+        solver: "mean_field" (Krähenbühl and Koltun 2011), "qp", the quadratic relaxation solved
+            by Frank-Wolfe, or "qp_h", which adds higher-order cliques (Gao et al.).
+        parameters: The energy and the stopping rules. See `CrfParameters`.
+        cliques: For "qp_h", an (H, W) map of whole numbers, or one per item of a batch. Pixels of
+            a negative number are in no clique. The default is mean-shift superpixels.
+        **changes: Fields of `parameters` to replace.
+
+    Returns:
+        float32 probabilities, of the shape, kind and device of `probs`. No gradient flows.
+
+    >>> photo = np.zeros((20, 30, 3), np.uint8)
+    >>> photo[:, 12:] = 200
+    >>> blurred = np.tile(np.linspace(0.3, 0.7, 30), (20, 1))  # crosses 0.5 at column 15
+    >>> int(np.argmax(dense_crf(photo, blurred, bilateral_sigma=20)[0] > 0.5))
+    12
+    """
     parameters = replace(parameters or CrfParameters(), **changes)
-    return PhotoCrf(photo, cliques).solve(probs, solver, parameters)
+    if np.ndim(probs) != 4:
+        return PhotoCrf(photo, cliques).solve(probs, solver, parameters)
+    maps = [None] * len(probs) if cliques is None else cliques
+    if not len(photo) == len(maps) == len(probs):
+        raise InputError(
+            f"scores: their shape is {tuple(np.shape(probs))}, a batch; give {len(probs)} photos, "
+            "with as many clique maps or none, or give one photo's scores as (labels, H, W)"
+        )
+    out = probs.new_empty(probs.shape).float() if is_tensor(probs) else None
+    out = np.empty(np.shape(probs), np.float32) if out is None else out
+    for i in range(len(probs)):
+        out[i] = PhotoCrf(photo[i], maps[i]).solve(probs[i], solver, parameters)
+    return out

@@ -1,0 +1,350 @@
+"""Vectors of 16 numbers for Numba kernels, which LLVM maps to whatever registers the CPU has.
+
+Operators work lane by lane and take scalars on either side. Arrays must be C-contiguous, and no
+index is checked. Numba's cache does not notice edits to this file: delete `__pycache__` after one.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from itertools import product
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from maskwright.threads import compiled
+
+LANES = 16
+_INDEX = ir.IntType(32)
+# Without reference counts, passing arrays between kernels costs nothing, but none may allocate.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls."""
+    return compiled(function, **_OPTIONS)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call."""
+    return njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Return float32 zeros in which no vector straddles two cache lines."""
+    size = math.prod(shape)
+    memory = np.zeros(size + LANES, np.float32)
+    skip = -memory.ctypes.data // 4 % LANES
+    return memory[skip : skip + size].reshape(shape)
+
+
+def read_only(array: np.ndarray, dtype: Any) -> np.ndarray:
+    """Return a contiguous, read-only form of a caller's array, so that one kernel serves all."""
+    view = np.require(array, dtype, "CAE").view()
+    view.flags.writeable = False
+    return view
+
+
+class Vector(types.Type):
+    """The Numba type of a vector."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, LANES))
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, LANES)(lanes))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -> Any:
+    if isinstance(given, Vector):
+        return value
+    scalar = context.cast(builder, value, given, vector.dtype)
+    one = builder.insert_element(context.get_value_type(vector)(None), scalar, _INDEX(0))
+    return _shuffle(builder, one, one, [0] * LANES)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
+    """Point at `args[0][args[1]]`. The axes that the index leaves out count as 0."""
+    kind, index_kind = signature.args[:2]
+    assert kind.layout == "C"
+    parts = [(args[1], index_kind)]
+    if isinstance(index_kind, types.BaseTuple):
+        parts = list(zip(cgutils.unpack_tuple(builder, args[1]), index_kind, strict=True))
+    index = [context.cast(builder, value, given, types.intp) for value, given in parts]
+    array = context.make_array(kind)(context, builder, args[0])
+    shape = cgutils.unpack_tuple(builder, array.shape)
+    if len(index) < kind.ndim:  # a row of one vector, whose constant length saves a multiplication
+        index.append(cgutils.intp_t(0))
+        shape[-1] = cgutils.intp_t(LANES)
+    offset = index[0]
+    for size, part in zip(shape[1:], index[1:], strict=True):
+        offset = builder.add(builder.mul(offset, size), part)
+    return builder.bitcast(builder.gep(array.data, [offset], inbounds=True), pointee.as_pointer())
+
+
+def _reader(kind_of: Callable[[Any], Any]) -> Any:
+    def read(typing: Any, array: Any, index: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            pointee = context.get_value_type(signature.return_type)
+            return builder.load(_address(context, builder, signature, args, pointee), align=4)
+
+        return kind_of(array)(array, index), emit
+
+    return intrinsic(read)
+
+
+load = _reader(lambda array: Vector(array.dtype))
+"""`load(array, index)`: the 16 numbers from that index on."""
+item = _reader(lambda array: array.dtype)
+"""`item(array, index)`: one number, without the test for a negative index."""
+row = _reader(lambda array: Vector(array.dtype) if array.ndim == 2 else array.dtype)
+"""`row(array, index)`: a vector of an (n, 16) array, or a number of an (n,) array."""
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write a vector or a number."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = args[2]
+        if not isinstance(value, Vector):
+            data = context.cast(builder, data, value, array.dtype)
+        builder.store(data, _address(context, builder, signature, args, data.type), align=4)
+
+    fits = not isinstance(value, Vector) or value.dtype == array.dtype
+    return (types.void(array, index, value), emit) if fits else None
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask for a cache line ahead of its use. An index past the end does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, ir.IntType(8))
+        shape = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        call = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(call, [address, _INDEX(0), _INDEX(2), _INDEX(1)])
+
+    return types.void(array, index), emit
+
+
+@intrinsic
+def full(typing: Any, value: Any) -> Any:
+    """Return a vector of one number: float32 for a float."""
+    vector = Vector(types.float32 if isinstance(value, types.Float) else value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _as_vector(context, builder, args[0], value, vector)
+
+    return vector(value), emit
+
+
+@intrinsic
+def lane(typing: Any, vector: Any, index: Any) -> Any:
+    """Return one lane."""
+    return vector.dtype(vector, index), lambda _, builder, __, args: builder.extract_element(*args)
+
+
+@intrinsic
+def with_lane(typing: Any, vector: Any, index: Any, value: Any) -> Any:
+    """Return the vector with one lane replaced."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.insert_element(args[0], args[2], args[1])
+
+    return vector(vector, index, vector.dtype), emit
+
+
+@intrinsic
+def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """Choose lane by lane. `chosen` is a vector, and `other` a vector or a number."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rest = _as_vector(context, builder, args[2], other, chosen)
+        return builder.select(args[0], args[1], rest)
+
+    return chosen(mask, chosen, other), emit
+
+
+@intrinsic
+def any_lane(typing: Any, mask: Any) -> Any:
+    """Tell whether a comparison held in any lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(args[0], ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(mask), emit
+
+
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """Add up the lanes of a float vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = args[0]
+        for step in (8, 4, 2, 1):
+            swapped = _shuffle(builder, value, value, [i ^ step for i in range(LANES)])
+            value = builder.fadd(value, swapped)
+        return builder.extract_element(value, _INDEX(0))
+
+    return vector.dtype(vector), emit
+
+
+@intrinsic
+def sqrt(typing: Any, vector: Any) -> Any:
+    """Return the square roots."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shape = ir.FunctionType(args[0].type, [args[0].type])
+        call = cgutils.get_or_insert_function(builder.module, shape, f"llvm.sqrt.v{LANES}f32")
+        return builder.call(call, args)
+
+    return vector(vector), emit
+
+
+@intrinsic
+def transpose(typing: Any, array: Any, first: Any) -> Any:
+    """Transpose 16 rows of an (n, 16) float32 array in place, from row `first` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        start = _address(context, builder, signature, args, ir.VectorType(ir.FloatType(), LANES))
+        places = [builder.gep(start, [_INDEX(i)]) for i in range(LANES)]
+        rows = [builder.load(place, align=4) for place in places]
+        zips = [[half + i // 2 + i % 2 * LANES for i in range(LANES)] for half in (0, 8)]
+        for _ in range(4):
+            rows = [_shuffle(builder, rows[i], rows[i + 8], z) for i in range(8) for z in zips]
+        for value, place in zip(rows, places, strict=True):
+            builder.store(value, place, align=4)
+
+    return types.void(array, first), emit
+
+
+def _conversion(instruction: str, dtype: Any) -> Any:
+    def convert(typing: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            target = context.get_value_type(signature.return_type)
+            return getattr(builder, instruction)(args[0], target)
+
+        return Vector(dtype)(vector), emit
+
+    return intrinsic(convert)
+
+
+truncate = _conversion("fptosi", types.int32)
+to_float = _conversion("sitofp", types.float32)
+widen = _conversion("sext", types.int64)
+float_bits = _conversion("bitcast", types.int32)
+from_bits = _conversion("bitcast", types.float32)
+
+
+def _define(function: Any, for_floats: str, for_integers: str) -> None:
+    compares = not for_floats.isalpha()
+
+    @type_callable(function)
+    def _(context: Any) -> Any:
+        def result(left: Any, right: Any) -> Any:
+            vectors = {side for side in (left, right) if isinstance(side, Vector)}
+            if len(vectors) != 1:
+                return None
+            return Vector(types.boolean) if compares else vectors.pop()
+
+        return result
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = next(side for side in signature.args if isinstance(side, Vector))
+        sides = zip(args, signature.args, strict=True)
+        left, right = (_as_vector(context, builder, *side, vector) for side in sides)
+        if compares:
+            return builder.fcmp_ordered(for_floats, left, right)
+        if vector.dtype == types.float32:
+            return getattr(builder, for_floats)(left, right, flags=["contract"])
+        return getattr(builder, for_integers)(left, right)
+
+    for sides in list(product([Vector, types.Number], repeat=2))[:3]:
+        lower_builtin(function, *sides)(emit)
+
+
+for _function, _for_floats, _for_integers in [
+    (operator.add, "fadd", "add"),
+    (operator.iadd, "fadd", "add"),
+    (operator.sub, "fsub", "sub"),
+    (operator.mul, "fmul", "mul"),
+    (operator.truediv, "fdiv", "sdiv"),
+    (operator.lshift, "none", "shl"),
+    (operator.rshift, "none", "ashr"),
+    (operator.lt, "<", ""),
+    (operator.le, "<=", ""),
+    (operator.gt, ">", ""),
+    (operator.ge, ">=", ""),
+]:
+    _define(_function, _for_floats, _for_integers)
+
+
+@inline
+def maximum(a: Any, b: Any) -> Any:
+    """Return the larger, lane by lane."""
+    return where(a > b, a, b)
+
+
+@inline
+def exp(x: Any) -> Any:
+    """Return eˣ for x ≤ 0, to 1 part in 10⁶. Below −60 it is 0, as denormals would be slow."""
+    power = truncate(maximum(x, full(-60.0)) * 1.4426950409 - 0.5)
+    r = x - to_float(power) * 0.6931471806
+    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
+    return where(x > -60, series * from_bits((power + 127) << 23), 0)
+
+
+@inline
+def log(x: Any) -> Any:
+    """Return ln x for normal positive x, from the series of artanh."""
+    power = (float_bits(x) - 0x3F3504F3) >> 23  # leaves a mantissa between √½ and √2
+    mantissa = from_bits(float_bits(x) - (power << 23))
+    r = (mantissa - 1) / (mantissa + 1)
+    square = r * r
+    series = r * (2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7))))
+    return series + to_float(power) * 0.6931471806
+
+
+@inline
+def gather(values: np.ndarray, index: np.ndarray, block: int, corner: int) -> Any:
+    """Return `values[index[block, corner]]`."""
+    result = full(0.0)
+    for i in range(LANES):
+        result = with_lane(result, i, item(values, item(index, (block, corner, i))))
+    return result
+
+
+@inline
+def load_clipped(array: np.ndarray, line: int, start: int) -> Any:
+    """Return `array[line, start : start + 16]`, with zeros past the line's end."""
+    if start + LANES <= array.shape[1]:
+        return load(array, (line, start))
+    result = full(0.0)
+    for i in range(array.shape[1] - start):
+        result = with_lane(result, i, item(array, (line, start + i)))
+    return result
+
+
+@inline
+def store_clipped(array: np.ndarray, line: int, start: int, value: Any) -> None:
+    """Write as much of the vector as fits in `array[line, start:]`."""
+    if start + LANES <= array.shape[1]:
+        store(array, (line, start), value)
+    else:
+        for i in range(array.shape[1] - start):
+            store(array, (line, start + i), lane(value, i))

@@ -1,0 +1,59 @@
+"""Pairwise terms, and the geometry that the Numba and the torch lattice share."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Term:
+    """One Gaussian kernel over the features of N points.
+
+    Attributes:
+        values: (N, c) features, such as colours. c may be 0.
+        sigmas: The kernel's width along x, y and each of the values.
+        width: The points are the pixels of rows this long. With 0 they have no x and y.
+        before, after: Values are divided by this power of each point's total weight, before and
+            after filtering. A half of each is the symmetric normalisation.
+    """
+
+    values: Any
+    sigmas: tuple[float, ...]
+    width: int = 0
+    before: float = 0.5
+    after: float = 0.5
+
+    @property
+    def corners(self) -> int:
+        """How many lattice vertices enclose a point."""
+        return len(self.sigmas) + 1
+
+    @property
+    def gain(self) -> float:
+        """The constant factor of Adams et al.'s filter, which shows only without normalisation."""
+        return 1 / (1 + 2.0 ** -len(self.sigmas))
+
+    def lifting(self) -> np.ndarray:
+        """Return the (d + 1, d) matrix that takes features to lattice coordinates.
+
+        The permutohedral lattice is the integer grid of d + 1 dimensions, seen along its diagonal.
+        The columns are orthogonal to that diagonal, and so long that the blur has variance 1.
+        """
+        d = len(self.sigmas)
+        j = np.arange(1, d + 1)
+        basis = np.triu(np.ones((d + 1, d))) - np.eye(d + 1, d, -1) * j
+        return (basis * np.sqrt(2 / 3 / (j * (j + 1))) / self.sigmas).astype(np.float32)
+
+
+@cache
+def key_steps(corners: int) -> np.ndarray:
+    """Return what a step along each lattice axis adds to a vertex's 64-bit key.
+
+    The steps are random and sum to 0, so a key is a hash of the vertex in any dimension, and its
+    neighbours' keys are one addition away. Two vertices share a key with a chance near 2⁻⁶⁴.
+    """
+    steps = np.random.PCG64(0).random_raw(corners).view(np.int64)
+    steps[-1:] = -steps[:-1].sum(keepdims=True)
+    return steps

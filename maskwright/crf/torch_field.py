@@ -1,0 +1,151 @@
+"""The lattice and its field in torch operations, for tensors on a GPU.
+
+Splatting and slicing are both `embedding_bag`, which adds in a fixed order. `index_add_` would
+not, on CUDA, and results would differ from run to run.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from maskwright.crf.terms import Term, key_steps
+
+
+class TorchLattice:
+    """The symmetrically normalised filters of all terms. A grid is (vertices, channels).
+
+    Each term's last vertex stands for a missing neighbour, and holds zeros.
+    """
+
+    def __init__(self, points: int, terms: Sequence[Term], device: torch.device) -> None:
+        index = [torch.empty(points, 0, dtype=torch.long, device=device)]
+        weights = [torch.empty(points, 0, device=device)]
+        self._neighbours: list[Tensor] = []
+        self._gains = [term.gain for term in terms]
+        self._starts = [0]
+        for term in terms:
+            steps = torch.tensor(key_steps(term.corners), device=device)
+            keys, barycentric = _enclose(_features(points, term, device), term, steps)
+            vertices, numbers = torch.unique(keys, return_inverse=True)
+            wanted = vertices + torch.stack([steps, -steps], dim=1)[..., None]
+            places = torch.searchsorted(vertices, wanted).clamp(max=len(vertices) - 1)
+            places[vertices[places] != wanted] = len(vertices)
+            self._neighbours.append(torch.nn.functional.pad(places, (0, 1), value=len(vertices)))
+            index.append(numbers + self._starts[-1])
+            weights.append(barycentric)
+            self._starts.append(self._starts[-1] + len(vertices) + 1)
+        self._index, self._weights = torch.cat(index, dim=1), torch.cat(weights, dim=1)
+        if not terms:
+            return
+        slots, order = self._index.flatten().sort(stable=True)
+        self._points = order.div(self._index.shape[1], rounding_mode="floor")
+        self._offsets = torch.searchsorted(slots, torch.arange(self._starts[-1], device=device))
+        self._splat_weights = self._weights.flatten()[order]
+        ones = torch.ones(points, 1, device=device)
+        shares = self._weights * self.blur(self.splat(ones), [1.0] * len(terms))[self._index, 0]
+        for term, stop in zip(terms, accumulate(term.corners for term in terms), strict=True):
+            columns = slice(stop - term.corners, stop)
+            self._weights[:, columns] *= (shares[:, columns].sum(1, keepdim=True) + 1e-20).rsqrt()
+        self._splat_weights = self._weights.flatten()[order]
+
+    def splat(self, values: Tensor) -> Tensor:
+        """Return the grid of (N, channels) values."""
+        if not self._neighbours:
+            return values.new_zeros(0, values.shape[1])
+        values, weights = values.contiguous(), self._splat_weights
+        return embedding_bag(
+            self._points, values, self._offsets, mode="sum", per_sample_weights=weights
+        )
+
+    def blur(self, grid: Tensor, gains: Sequence[float]) -> Tensor:
+        """Blur each term's vertices and multiply them by its gain."""
+        out = torch.empty_like(grid)
+        for t, neighbours in enumerate(self._neighbours):
+            rows = slice(self._starts[t], self._starts[t + 1])
+            part = grid[rows]
+            for after, before in neighbours:
+                part = part + 0.5 * (part[after] + part[before])
+            out[rows] = part * (gains[t] * self._gains[t])
+        return out
+
+    def slice(self, grid: Tensor) -> Tensor:
+        """Return the (N, channels) values of a grid."""
+        if not self._neighbours:
+            return grid.new_zeros(len(self._index), grid.shape[1])
+        return embedding_bag(self._index, grid, mode="sum", per_sample_weights=self._weights)
+
+
+def _features(points: int, term: Term, device: torch.device) -> Tensor:
+    pixels = torch.arange(points, device=device)
+    x, y = pixels % term.width, pixels.div(term.width, rounding_mode="floor")
+    values = torch.tensor(term.values, device=device)
+    return torch.cat([x[:, None].float(), y[:, None].float(), values.float()], dim=1)
+
+
+def _enclose(features: Tensor, term: Term, steps: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the keys and weights of each point's simplex, as `lattice_kernels._enclose` does."""
+    lifting = torch.tensor(term.lifting(), device=features.device)
+    lifted = features.new_zeros(len(features), term.corners)
+    for feature, column in zip(features.T, lifting.T, strict=True):
+        lifted.addcmul_(feature[:, None], column)  # a matrix product could run in half precision
+    whole = lifted.floor()
+    parts, order = (lifted - whole).sort(dim=1, descending=True, stable=True)
+    keys = (whole.long() * steps).sum(dim=1, keepdim=True) + steps[order].cumsum(dim=1)
+    return keys, parts - torch.cat([parts[:, 1:], parts[:, :1] - 1], dim=1)
+
+
+class TorchField:
+    """Implements `solvers.Field` for the Potts model, on the device of `unary`."""
+
+    def __init__(self, lattice: TorchLattice, unary: Tensor, pulls: Sequence[float]) -> None:
+        self.lattice, self.unary, self.pulls = lattice, unary, pulls
+
+    @staticmethod
+    def unary_of(probs: Tensor, floor: float, slack: float) -> Tensor | None:
+        valid = bool(((probs >= -slack) & (probs <= 1 + slack)).all())
+        return -probs.clamp(min=floor).log() if valid else None
+
+    def splat(self, y: Tensor) -> Tensor:
+        return self.lattice.splat(y.T)
+
+    def blur(self, grid: Tensor, overwrite: bool = False) -> Tensor:
+        return self.lattice.blur(grid, self.pulls)
+
+    def slice(self, messages: Tensor) -> Tensor:
+        return self.lattice.slice(messages).T
+
+    def marginals(self, messages: Tensor | None, overwrite: bool = False) -> Tensor:
+        scores = -self.unary if messages is None else self.slice(messages) - self.unary
+        return scores.softmax(dim=0).contiguous()
+
+    def splat_marginals(self, messages: Tensor | None) -> Tensor:
+        return self.splat(self.marginals(messages))
+
+    def best_labels(
+        self, messages: Tensor, cliques: Tensor | None, bonus: np.ndarray | None
+    ) -> tuple[Tensor, Tensor, float]:
+        scores = self.slice(messages) - self.unary
+        if bonus is not None:
+            scores += self.from_host(bonus.astype(np.float32))[cliques].T
+        labels = scores.argmax(dim=0)
+        vertex = (labels == torch.arange(len(scores), device=scores.device)[:, None]).float()
+        return labels, self.splat(vertex), self.dot(self.unary, vertex)
+
+    def dot(self, a: Tensor, b: Tensor) -> float:
+        return float((a * b).sum(dtype=torch.float64))
+
+    def clique_sums(self, cliques: Tensor, count: int, y: Tensor) -> np.ndarray:
+        labels = len(self.unary)
+        if y.ndim == 1:
+            sums = torch.bincount(cliques * labels + y, minlength=count * labels)
+            return sums.reshape(count, labels).cpu().numpy()
+        unit = 2.0**30  # whole numbers add up alike in any order
+        sums = cliques.new_zeros(count, labels).index_add_(0, cliques, (y.T * unit).long())
+        return sums.cpu().numpy() / unit
+
+    def from_host(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, device=self.unary.device)
