@@ -3,11 +3,14 @@
 import argparse
 import os
 import sys
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
+from maskwright.config_files import config_path
 from maskwright.errors import InputError
 
 MMSEGMENTATION = ("mmsegmentation", "mmseg", "pip install 'maskwright[mmseg]'")
@@ -26,6 +29,23 @@ def launcher_for(config: str | Path) -> ModuleType:
     if find_spec(package) is None:
         raise InputError(f"{path}: needs {package}, which is not installed. Get it with: {remedy}")
     return import_module(f".{launcher}", __name__)
+
+
+def segment_with_config(
+    config: str | Path, photos: Sequence[Any], priors: Mapping[int, Any], **options: Any
+) -> Iterator[Any]:
+    """Fine-tune a config's model on the priors, and yield results as `Segmenter.run` does.
+
+    `config` is a path, or the name of a shipped config. The options are `checkpoint`, `device`,
+    and that method's `only`, `progress` and `on_error`.
+    """
+    path = Path(config if Path(config).is_file() else config_path(str(config)))
+    if path.suffix != ".py":
+        raise InputError(f"{path}: not a config of MMSegmentation. Give a .py file")
+    launcher_for(path)
+    from ..psp_fuse.recipe import segment
+
+    return segment(path, photos, priors, **options)
 
 
 def parse_arguments(action: str, argv: list[str] | None = None) -> argparse.Namespace:
@@ -57,6 +77,12 @@ def parse_arguments(action: str, argv: list[str] | None = None) -> argparse.Name
         add("--out", help="folder for the predictions")
         add("--show-dir", help="folder for photos painted with the predictions")
         add("--tta", action="store_true", help="test-time augmentation")
+    add = parser.add_argument_group("for Detectron2 only").add_argument
+    add("opts", nargs="*", help="KEY VALUE pairs that override the config's settings")
+    add("--num-gpus", type=int, default=1, help="processes per machine")
+    add("--num-machines", type=int, default=1, help="machines in all")
+    add("--machine-rank", type=int, default=0, help="this machine's number, from 0")
+    add("--dist-url", default="auto", help="where the machines meet, as tcp://HOST:PORT")
     return parser.parse_intermixed_args(argv)
 
 

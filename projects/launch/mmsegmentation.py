@@ -1,9 +1,12 @@
 """Train and test MMSegmentation configs, on GPUs or CPUs, in one process or several."""
 
 import argparse
+import io
 import os
+import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,12 @@ from maskwright.errors import InputError
 
 from .checkpoints import load_checkpoint, weights_only
 from .precision import CPUAmpOptimWrapper
+
+# On import, the framework reports optional parts that it lacks and that nothing here needs.
+warnings.filterwarnings("ignore", "Fail to import ``MultiScaleDeformableAttention``")
+warnings.filterwarnings("ignore", "The draw is False")
+with redirect_stdout(io.StringIO()):
+    import_module("mmseg.datasets")
 
 
 class PortableRunner(Runner):
@@ -104,6 +113,11 @@ def safe_loading() -> Iterator[None]:
 
 
 def _configure(args: argparse.Namespace) -> Config:
+    if args.opts or args.num_gpus * args.num_machines > 1:
+        raise InputError(
+            f"{args.config}: KEY VALUE pairs and --num-gpus are Detectron2's. "
+            "Use --cfg-options KEY=VALUE, and torchrun for several processes"
+        )
     cfg = read_config(args.config, args.cfg_options)
     cfg.launcher = args.launcher
     cfg.work_dir = args.work_dir or cfg.get("work_dir") or f"work_dirs/{Path(args.config).stem}"
@@ -112,6 +126,9 @@ def _configure(args: argparse.Namespace) -> Config:
 
 @contextmanager
 def _runner(cfg: Config) -> Iterator[Runner]:
+    weights = os.path.expanduser(cfg.get("load_from") or "")
+    if weights and "://" not in weights and not os.path.isfile(weights):
+        load_checkpoint(weights)  # raises, before the runner fills the screen and a folder
     with safe_loading():
         runner = RUNNERS.build(cfg) if "runner_type" in cfg else PortableRunner.from_cfg(cfg)
         yield runner
