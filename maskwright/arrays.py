@@ -45,7 +45,8 @@ class Legend:
         return label
 
     def _new_label(self) -> int:
-        free = set(range(1, MAX_LABELS + 1)) - self.used
+        # A binary mask does not claim label 1: it shows the first object, whatever its name.
+        free = set(range(1, MAX_LABELS + 1)) - {*(self.used - {1}), *self.colours, *self.names}
         if not free:
             raise InputError(f"the masks hold more than {MAX_LABELS} labels; split the job")
         self.used.add(min(free))
@@ -134,17 +135,27 @@ def fill_unscored(labels: np.ndarray) -> np.ndarray:
     return np.append(np.uint8(0), labels[~unscored])[nearest]
 
 
-def fit_labels(labels: np.ndarray, shape: tuple[int, ...], name: str = "mask") -> np.ndarray:
-    """Scale a label map to the photo's `shape`. Other proportions are an error."""
-    (height, width), (rows, columns) = shape[:2], labels.shape
-    if (rows, columns) == (height, width):
-        return labels
+def check_proportions(
+    given: tuple[int, ...], shape: tuple[int, ...], name: str, other: str = "its photo"
+) -> None:
+    """Refuse a picture of the `given` shape if scaling cannot make it fit `shape`."""
+    (height, width), (rows, columns) = shape[:2], given[:2]
     # Each side of the smaller picture may have been rounded by up to one pixel.
     if abs(rows * width - columns * height) >= max(height, width, rows, columns):
         raise InputError(
-            f"{name}: it is {columns}×{rows} but its photo is {width}×{height}; "
+            f"{name}: it is {columns}×{rows} but {other} is {width}×{height}; "
             "give it the shape of the upright photo"
         )
+
+
+def fit_labels(
+    labels: np.ndarray, shape: tuple[int, ...], name: str = "mask", other: str = "its photo"
+) -> np.ndarray:
+    """Scale a label map to the photo's `shape`. Other proportions are an error."""
+    height, width = shape[:2]
+    if labels.shape == (height, width):
+        return labels
+    check_proportions(labels.shape, shape, name, other)
     if labels.max() == 1:  # interpolating a single object spares its outline the staircase
         smooth = cv2.resize(labels * np.uint8(255), (width, height))
         return (smooth > 127).view(np.uint8)

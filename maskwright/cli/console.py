@@ -16,6 +16,18 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+def tell(message: str) -> None:
+    """Print one line of the outcome, on stdout."""
+    print(printable(message))
+
+
+def say_failed(failed: dict[str, str]) -> None:
+    """Name each file that failed, with the reason."""
+    for name, reason in sorted(failed.items()):
+        is_named = name.rsplit("/", 1)[-1].rsplit(".", 1)[0] in reason
+        say(f"Failed: {reason}" if is_named else f"Failed: {name}: {reason}")
+
+
 class Progress:
     """Call it as `progress(stage, done, total)`, inside `with`.
 

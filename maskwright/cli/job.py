@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from maskwright.cli.console import Progress, printable, say
+from maskwright.cli.console import Progress, say, say_failed, tell
 from maskwright.cli.processes import gather, part, process_count, rank
 from maskwright.errors import InputError
 from maskwright.files.images import read_photo
@@ -148,18 +148,18 @@ class Job:
         """Remove an OUT that this run created and put nothing in."""
         out = self.results.out
         with suppress(OSError):
-            if self._is_new and process_count() == 1 and not (out / STATE / "photos").exists():
+            is_bare = list(out.iterdir()) == [out / STATE] and not (out / STATE / "photos").exists()
+            if self._is_new and is_bare and process_count() == 1:
                 shutil.rmtree(out / STATE)
                 out.rmdir()
 
     def _summarise(self, done: int) -> None:
         out, failed = self.results.out, self.results.failed
-        for name, reason in sorted(failed.items()):
-            say(f"Failed: {reason}" if Path(name).name in reason else f"Failed: {name}: {reason}")
+        say_failed(failed)
         if self._overwrite and (out / RETOUCHED).is_dir():
             say(f"Results that had been changed by hand are kept in {out / RETOUCHED}.")
         count = f"{done} photo{'s' * (done != 1)} done in {time.monotonic() - self._start:.1f} s"
         count += f", {len(failed)} failed" if failed else ""
-        print(printable(f"{count}. The report is {out / 'report.html'}"))
+        tell(f"{count}. The report is {out / 'report.html'}")
         if failed:
             sys.exit(1)

@@ -23,3 +23,5 @@ Grow = Annotated[
     int, Option(metavar="PIXELS", help="Widen the exported masks, or narrow them if negative.")
 ]
 Invert = Annotated[bool, Option("--invert", help="Export masks that hide the object instead.")]
+Smooth = Annotated[bool, Option("--smooth", help="Give rgba cut-outs a soft edge.")]
+FORMAT_HELP = "colmap, meshroom, openmvs, realitycapture, metashape, rgba or coco. Repeatable."

@@ -50,7 +50,9 @@ class Journal:
     def record(self, photo: Photo) -> dict[str, Any] | None:
         """Return the photo's record, if this run finished it and its result is still there."""
         record = self._read(photo)
-        if record.get("run") != self.run["id"] or record["photo"] != _sample_digest(photo.path):
+        if record.get("run") != self.run["id"] or not photo.path.exists():
+            return None
+        if record["photo"] != _sample_digest(photo.path):
             return None
         return record if record["result"] is None or self._stamp(record["result"]) else None
 

@@ -3,6 +3,7 @@
 import io
 import zlib
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from maskwright.arrays import (
     Colour,
     Legend,
     as_labels,
+    check_proportions,
     fill_unscored,
     fit_labels,
     labels_in,
@@ -58,9 +60,21 @@ def read_prior(path: Path, shape: tuple[int, ...], legend: Legend | None = None)
     return fit_labels(fill_unscored(read_mask(path, None, legend)), shape, str(path))
 
 
-def read_map(path: Path) -> np.ndarray:
-    """Return a grey picture, such as a saliency map, as upright `uint8` (H, W)."""
-    return cv2.cvtColor(read_photo(path), cv2.COLOR_RGB2GRAY)
+def read_map(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    """Return a grey picture, such as a saliency map, as upright `uint8`, scaled to `shape`."""
+    grey = cv2.cvtColor(read_photo(path), cv2.COLOR_RGB2GRAY)
+    if shape is None:
+        return grey
+    check_proportions(grey.shape, shape, str(path))
+    return cv2.resize(grey, (shape[1], shape[0]))
+
+
+def is_binary(path: Path) -> bool:
+    """Tell whether a mask file shows an object without giving it a class number."""
+    if path.suffix.lower() == ".json":
+        return False
+    pixels, palette = _read_pixels(path)
+    return palette is None and bool(pixels.max() > 1) and bool(as_labels(pixels).max() == 1)
 
 
 def read_strokes(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray:
@@ -74,7 +88,7 @@ def read_strokes(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray
         used = values_in(pixels)
         # A paint program numbers its colours in any order, so plain red and green come first.
         painted = all(table[i] and max(palette[i]) > 160 for i in used if i) and not table[0]
-        pixels = cv2.LUT(pixels, table) if painted and len(used) <= 3 else pixels
+        pixels = cv2.LUT(pixels, table) if painted and used[-1] <= 2 else pixels
     elif pixels.ndim == 3 and np.ptp(pixels[..., :3], axis=2).max() > 60 and pixels.shape[2] > 2:
         pixels = _red_and_green(pixels)
         if not pixels.any():
@@ -96,12 +110,13 @@ def encode_mask(labels: np.ndarray, legend: Legend | None = None) -> bytes:
     return encode_png(labels, [label_colour(label, legend) for label in range(256)])
 
 
-def encode_strokes(strokes: np.ndarray) -> bytes:
+def encode_strokes(strokes: np.ndarray, **options: Any) -> bytes:
     """Return a palette PNG that `read_strokes` reads back as it is."""
-    return encode_png(strokes, [STROKE_COLOURS.get(i) or label_colour(i) for i in range(256)])
+    palette = [STROKE_COLOURS.get(i) or label_colour(max(0, i - 1)) for i in range(256)]
+    return encode_png(strokes, palette, **options)
 
 
-def encode_png(pixels: np.ndarray, palette: list[Colour] | None = None, **options: object) -> bytes:
+def encode_png(pixels: np.ndarray, palette: list[Colour] | None = None, **options: Any) -> bytes:
     """Return a PNG file, compressed by runs, which is several times as fast as the default."""
     image = Image.fromarray(pixels)
     if palette:

@@ -78,6 +78,46 @@ def pair_folder(
     return dict(sorted(pairs.items())), [file for file, found in matches.items() if not found]
 
 
+def pair_with_truth(
+    predictions: Path, truth: Path
+) -> tuple[dict[str, tuple[Path, Path]], list[str], list[str]]:
+    """Return {name: (prediction, truth)}, the predictions with no truth, and the reverse."""
+    (folder, names), (true_folder, true_names) = _mask_names(predictions), _mask_names(truth)
+    if predictions.is_file() and truth.is_file():
+        return {predictions.name: (predictions, truth)}, [], []
+    matches: dict[str, str] = {}
+    # Either side may carry the longer name, as a.jpg.png or a_mask.png does beside a.png.
+    index = NameIndex(true_names)
+    shortened = NameIndex(f"{_photo_stem(name)}.png" for name in true_names)
+    for name in names:
+        found = index.find(name) or shortened.find(f"{_photo_stem(name)}.png")
+        if len(found) > 1:
+            first, second = (true_names[i] for i in found[:2])
+            raise InputError(f"{folder / name}: it fits both {first} and {second}; rename it")
+        if found:
+            matches[name] = true_names[found[0]]
+    if not matches:
+        raise InputError(f"{predictions}: no file has a namesake in {truth}; name them alike")
+    return (
+        {name: (folder / name, true_folder / other) for name, other in matches.items()},
+        [name for name in names if name not in matches and truth.is_dir()],
+        sorted(set(true_names) - set(matches.values())) if predictions.is_dir() else [],
+    )
+
+
+def _mask_names(source: Path) -> tuple[Path, list[str]]:
+    if not source.exists():
+        raise InputError(f"{source}: no such folder or file; check the path")
+    if source.is_file():
+        return source.parent, [source.name]
+    return results_in(source), list_files(results_in(source), MASK_SUFFIXES)[0]
+
+
+def _photo_stem(name: str) -> str:
+    stem = without_mask_tag(without_suffix(name))
+    return without_suffix(stem) if Path(stem).suffix in IMAGE_SUFFIXES else stem
+
+
 def results_in(folder: Path) -> Path:
     """Return OUT/masks or OUT/maps when given OUT, and any other folder as it is."""
     inner = [folder / name for name in ("masks", "maps") if (folder / name).is_dir()]
@@ -120,7 +160,7 @@ def _find_owner(photos: PhotoSet, owner: str, outside: list[Photo]) -> int:
     path = Path(owner).expanduser()
     if path.is_file():
         for index, photo in enumerate([*photos, *outside]):
-            if photo.path.samefile(path):
+            if photo.path.exists() and photo.path.samefile(path):
                 return index
         outside.append(describe_photo(path))
         return len(photos) + len(outside) - 1

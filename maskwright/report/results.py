@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,10 @@ import numpy as np
 
 from maskwright import __version__
 from maskwright.arrays import Legend
+from maskwright.errors import InputError
 from maskwright.files.journal import Journal, file_digest
 from maskwright.files.masks import encode_mask, label_colour
-from maskwright.files.output import protect_inputs, write_atomic, write_json
+from maskwright.files.output import protect_inputs, read_json, write_atomic, write_json
 from maskwright.files.photos import PhotoSet
 from maskwright.report.page import render
 from maskwright.report.pictures import outlined
@@ -70,8 +72,12 @@ class Results:
 
     def __post_init__(self) -> None:
         self.journal = Journal(self.out)
-        self.indices = list(range(len(self.photos)) if self.only is None else self.only)
+        self.only = None if self.only is None else list(self.only)
         self.failed = self.photos.failed | self.failed
+
+    @property
+    def indices(self) -> list[int]:
+        return list(range(len(self.photos)) if self.only is None else self.only)
 
     def name_of(self, index: int) -> str:
         """Return the path of a photo's result inside OUT."""
@@ -123,7 +129,7 @@ class Results:
             "format_version": FORMAT_VERSION,
             "maskwright": __version__,
             "command": self.command,
-            "set": self.photos.root.resolve().name,
+            "set": _title(self.photos.root),
             "settings": {key: self.journal.run["recipe"].get(key) for key in self.settings},
             "notes": self.notes,
             "labels": self._labels(),
@@ -153,3 +159,22 @@ class Results:
             }
             for label in sorted(self.legend.used)
         ]
+
+
+def legend_beside(masks: Path) -> Legend:
+    """Return the labels' names from the report, if `masks` is an OUT or its folder of masks."""
+    legend = Legend()
+    for folder in (masks, masks.parent):
+        with suppress(InputError, KeyError, TypeError):
+            for entry in read_json(folder / "report.json")["labels"]:
+                legend.names[entry["label"]] = entry["name"]
+                legend.used.add(entry["label"])
+            break
+    return legend
+
+
+def _title(root: Path) -> str:
+    """Name a set by its folder, with the folder above if its own name says nothing."""
+    root = root.resolve()
+    is_generic = root.name.lower() in ("frames", "images", "input", "photos")
+    return f"{root.parent.name}/{root.name}" if is_generic else root.name
