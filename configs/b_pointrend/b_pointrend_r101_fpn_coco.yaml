@@ -1,0 +1,4 @@
+_BASE_: b_pointrend_r50_fpn_coco.yaml
+MODEL:
+  WEIGHTS: detectron2://ImageNetPretrained/MSRA/R-101.pkl
+  RESNETS: {DEPTH: 101}
