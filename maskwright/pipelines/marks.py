@@ -1,0 +1,47 @@
+"""From a set's strokes and priors to the priors that its `Segmenter` runs on."""
+
+from collections import ChainMap
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from maskwright.arrays import fit_labels
+from maskwright.errors import InputError
+from maskwright.pipelines.cut import Canvas, marks_object
+
+if TYPE_CHECKING:
+    from maskwright.pipelines.segment import Segmenter
+
+
+def priors_from_marks(
+    segmenter: "Segmenter",
+    strokes: Mapping[int, np.ndarray],
+    priors: Mapping[int, np.ndarray],
+    method: str = "deep",
+) -> Mapping[int, np.ndarray]:
+    """Return a label map for each marked photo. The order of the marks plays no part.
+
+    Strokes on a photo with a prior mend that prior. Other strokes on an object are cut from
+    nothing. Strokes on the background alone mend the mask that all those marks predict.
+    """
+
+    def cut(index: int, mask: np.ndarray | None) -> np.ndarray:
+        photo = segmenter.photos[index]
+        canvas = Canvas(segmenter.previews[index], method, segmenter.device, segmenter.weights)
+        mask = None if mask is None else fit_labels(mask, photo.shape, "prior")
+        return canvas.cut_full(photo, fit_labels(strokes[index], photo.shape, "strokes"), mask)
+
+    result = ChainMap({}, priors)  # type: ignore[arg-type]  # only the first map is written
+    waiting = []
+    for index in sorted(strokes):
+        if index in priors or marks_object(strokes[index]):
+            result[index] = cut(index, priors.get(index))
+        elif strokes[index].any():
+            waiting.append(index)
+    if not any(labels.any() for labels in result.values()):
+        raise InputError("the marks show no object; paint a stroke on it in at least one photo")
+    if waiting:
+        predicted = {r.index: r.mask for r in segmenter.run(result, only=waiting)}
+        result.update({index: cut(index, mask) for index, mask in predicted.items()})
+    return result
