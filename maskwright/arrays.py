@@ -286,14 +286,15 @@ def _blurred_colours(rgb: np.ndarray, name: str) -> list[Colour]:
     """Return the colours of the flat areas, in a mask with JPEG noise or soft edges."""
     step = max(1, max(rgb.shape) // 1000)
     small = np.ascontiguousarray(rgb[::step, ::step])
-    flat = _flat(small, tolerance=2)
+    flat = _flat(small, tolerance=4)
     colours: list[Colour] = []
-    if flat.mean() > 0.5:
+    if flat.any():
         found, pixels, _ = _runs(small[flat][None])
         for colour, count in zip(found, pixels, strict=True):
-            if count >= 24 and all(_distance(colour, other) > 60 for other in colours):
+            if count >= 16 and all(_distance(colour, other) > 60 for other in colours):
                 colours.append(colour)
-    if not colours:
+    near = [cv2.inRange(small, np.subtract(c, 16.0), np.add(c, 16.0)) for c in colours]
+    if not near or np.any(near, axis=0).mean() < 0.65:
         raise InputError(
             f"{name}: it looks like a photo, not a mask; paint the object white on black"
         )

@@ -72,6 +72,8 @@ def read_photo(path: Path, longer: int | None = None) -> np.ndarray:
             image.draft(None, (width, height))
         if image.mode.startswith("I"):  # 16 bits, which Pillow's convert would clip
             photo = as_photo((np.asarray(image) >> 8).astype(np.uint8), str(path))
+        elif image.mode == "RGB":
+            photo = _copy_in_strips(image)
         else:
             photo = as_photo(image, str(path))
     if longer and (factor := max(photo.shape) // longer) > 1:
@@ -87,15 +89,28 @@ def pending_orientation(image: Image.Image) -> int:
 
 def to_upright(picture: np.ndarray, orientation: int) -> np.ndarray:
     """Turn a picture from the stored orientation to the one that a viewer shows."""
+    flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
     if orientation >= 5:
         picture = cv2.transpose(picture)
-    flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
-    return picture if flip is None else cv2.flip(picture, flip)
+    if flip is None:
+        return picture
+    return cv2.flip(picture, flip, picture if orientation >= 5 else None)
 
 
 def to_stored(picture: np.ndarray, orientation: int) -> np.ndarray:
     """Undo `to_upright`."""
     return to_upright(picture, {6: 8, 8: 6}.get(orientation, orientation))
+
+
+def _copy_in_strips(image: Image.Image) -> np.ndarray:
+    """Do what `np.array` does, without its two further full-size copies."""
+    image.load()
+    width, height = image.size
+    photo = np.empty((height, width, 3), np.uint8)
+    rows = max(1, 2**17 // width)
+    for top in range(0, height, rows):
+        photo[top : top + rows] = image.crop((0, top, width, min(top + rows, height)))
+    return photo
 
 
 def _orientation(image: Image.Image) -> int:

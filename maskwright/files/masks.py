@@ -118,6 +118,8 @@ def encode_strokes(strokes: np.ndarray, **options: Any) -> bytes:
 
 def encode_png(pixels: np.ndarray, palette: list[Colour] | None = None, **options: Any) -> bytes:
     """Return a PNG file, compressed by runs, which is several times as fast as the default."""
+    if pixels.ndim == 2 and not palette and not options:  # OpenCV is quicker still, at plain grey
+        return cv2.imencode(".png", pixels)[1].tobytes()
     image = Image.fromarray(pixels)
     if palette:
         image.putpalette([value for colour in palette for value in colour])
@@ -142,7 +144,10 @@ def _read_pixels(path: Path) -> tuple[np.ndarray, list[Colour] | None]:
         orientation, palette = pending_orientation(image), _label_palette(image)
         if palette is None and image.mode not in ("L", "LA", "RGB", "RGBA", "F", "I", "I;16"):
             image = image.convert({"1": "L", "I;16B": "I"}.get(image.mode, "RGBA"))
-        return to_upright(np.array(image), orientation), palette
+        pixels = to_upright(np.array(image), orientation)
+    # With no class number beside it, 255 is the object, whatever its colour.
+    is_binary = palette is not None and pixels.max() == 255 and not labels_in(pixels)
+    return pixels, None if is_binary else palette
 
 
 def _label_palette(image: Image.Image) -> list[Colour] | None:
@@ -154,12 +159,12 @@ def _label_palette(image: Image.Image) -> list[Colour] | None:
     used = [index for index, count in enumerate(image.histogram()) if count]
     colours = [palette[index] for index in used if index != UNSCORED]
     is_grey = all(min(colour) == max(colour) for colour in colours)
-    is_binary = is_grey and max(min(palette[index]) for index in used) >= 250
+    has_white = max(min(palette[index]) for index in used) >= 250
     is_shuffled = palette[0] != BLACK and BLACK in colours and used[-1] == len(used) - 1
     is_cut_out = image.info.get("transparency", 0) != 0 or (
         "transparency" in image.info and len(used) > 32
     )
-    return None if is_binary or is_shuffled or is_cut_out else palette
+    return None if (is_grey and has_white) or is_shuffled or is_cut_out else palette
 
 
 def _red_and_green(pixels: np.ndarray) -> np.ndarray:

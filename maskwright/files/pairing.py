@@ -13,6 +13,7 @@ from maskwright.files.photos import (
     fold,
     list_files,
     masks_among,
+    result_stems,
     without_mask_tag,
     without_suffix,
 )
@@ -25,6 +26,9 @@ class NameIndex:
 
     def __init__(self, names: Iterable[str]) -> None:
         self.names = list(names)
+        stems = result_stems(self.names)
+        self._exact = {stem: index for index, stem in enumerate(stems)}
+        self._results = {fold(stem): [index] for index, stem in enumerate(stems)}
         self._whole: dict[str, list[int]] = defaultdict(list)
         self._tails: dict[str, list[int]] = defaultdict(list)
         for index, name in enumerate(self.names):
@@ -36,12 +40,14 @@ class NameIndex:
     def find(self, file: str, loose: bool = False) -> list[int]:
         """Return the best matches of a relative name. `loose` lets its first folders be others."""
         stem = without_suffix(file)
+        if stem in self._exact:
+            return [self._exact[stem]]
         keys = [fold(stem), without_mask_tag(stem)]
         for start in range(file.count("/") + 1 if loose else 1):
-            for table in (self._whole, self._tails):
+            for table in (self._results, self._whole, self._tails):
                 for key in keys:
                     if found := table.get(key.split("/", start)[-1]):
-                        return [i for i in found if self.names[i] == stem] or found
+                        return found
         return []
 
 
