@@ -52,7 +52,8 @@ def saliency(
     if features == "lab":
         found = colour_saliency(to_lab(small), parameters)
     else:
-        coarse = patch_saliency(load_backbone(device, weights).encode(small), parameters)
+        grid = load_backbone(device, weights).encode(small)
+        coarse = patch_saliency(grid, small, parameters)
         found = stretch(spread_over_layers(coarse, to_lab(small), parameters))
     return found if small is photo else enlarge_map(found, small, photo)
 
