@@ -311,7 +311,7 @@ def _nearest_colour(
     labels = np.zeros(rgb.shape[:2], np.uint8)
     least = np.full(rgb.shape[:2], 255, np.uint8)
     for colour in sorted(colours):
-        distance = cv2.transform(cv2.absdiff(rgb, (*colour, 0)), np.ones((1, 3)))
+        distance = cv2.transform(cv2.absdiff(rgb, np.array([*colour, 0.0])), np.ones((1, 3)))
         label = 0 if colour == background else legend.label_of_colour(colour, tolerance)
         labels[distance < least] = label
         np.minimum(least, distance, out=least)

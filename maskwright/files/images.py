@@ -109,13 +109,13 @@ def _copy_in_strips(image: Image.Image) -> np.ndarray:
     photo = np.empty((height, width, 3), np.uint8)
     rows = max(1, 2**17 // width)
     for top in range(0, height, rows):
-        photo[top : top + rows] = image.crop((0, top, width, min(top + rows, height)))
+        photo[top : top + rows] = np.asarray(image.crop((0, top, width, min(top + rows, height))))
     return photo
 
 
 def _orientation(image: Image.Image) -> int:
     # The base method reads the header alone, where PNG's own would decode the pixels.
-    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
     return int(orientation) if orientation in range(1, 9) else 1
 
 

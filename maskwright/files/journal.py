@@ -49,7 +49,7 @@ class Journal:
 
     def record(self, photo: Photo) -> dict[str, Any] | None:
         """Return the photo's record, if this run finished it and its result is still there."""
-        record = self._read(photo)
+        record = self.latest(photo)
         if record.get("run") != self.run["id"] or not photo.path.exists():
             return None
         if record["photo"] != _sample_digest(photo.path):
@@ -71,14 +71,12 @@ class Journal:
         if name is not None and data is not None and self._make_room(photo, name, data):
             write_atomic(self.out / name, data)
             stamp = self._stamp(name)
-        if name is not None and data is None:
-            data = (self.out / name).read_bytes()
         record = {
             "run": self.run["id"],
             "photo": _sample_digest(photo.path),
             "result": name,
             "stamp": stamp,
-            "digest": _digest(data or b""),
+            "digest": self.latest(photo).get("digest") if data is None else _digest(data),
         }
         write_json(self._record_file(photo), record | details, indent=None)
 
@@ -87,7 +85,7 @@ class Journal:
         if not (stamp := self._stamp(name)):
             return True
         present = (self.out / name).read_bytes()
-        if present == data or _digest(present) == self._read(photo).get("digest"):
+        if present == data or _digest(present) == self.latest(photo).get("digest"):
             return True
         if stamp != self.run["stale"].get(name):  # made or changed since this run began
             return False
@@ -97,7 +95,8 @@ class Journal:
         write_atomic(copy, present)
         return True
 
-    def _read(self, photo: Photo) -> dict[str, Any]:
+    def latest(self, photo: Photo) -> dict[str, Any]:
+        """Return the photo's last record, of any run, or an empty one."""
         try:
             return read_json(self._record_file(photo))
         except InputError:

@@ -26,6 +26,8 @@ def read_labelme(path: Path, legend: Legend) -> np.ndarray:
         canvas = Image.new("L", (width, height))
         for shape in document["shapes"]:
             name = unicodedata.normalize("NFC", str(shape["label"])).strip()
+            if shape["label"] is None or not name:
+                raise ValueError("a shape has no label")
             kind = shape.get("shape_type") or "polygon"
             if kind not in _SHAPES:
                 raise InputError(

@@ -154,6 +154,8 @@ def test_inputs_are_never_written_to(cli, refused, capture, snapshot):
     assert snapshot("out/masks")["b.png"] == snapshot("truth")["b.png"]
     assert "replace this input" in refused(*again, "a.jpg=out/masks/b.png")
     assert "replace this input" in refused("segment", "out/masks", "-o", "out", "--overwrite")
+    cli(*SEGMENT, "--overwrite")
+    assert snapshot("out/retouched") == {"b.png": snapshot("truth")["b.png"]}
 
 
 def test_an_interrupted_run_resumes_to_the_same_files(cli, capture, snapshot, by_colour):
