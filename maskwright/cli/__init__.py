@@ -4,6 +4,7 @@ Each command has its own file and imports what it needs when it runs, so that `-
 """
 
 import errno
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -27,6 +28,8 @@ _REMEDIES = {
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command. Exit 1: some photos failed. Exit 2: bad input. Exit 130: interrupted."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a file name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _build()(arguments, prog_name="maskwright")
     except InputError as error:

@@ -43,6 +43,7 @@ class Job:
     ) -> None:
         self.results = Results(command, photos, out, **details)
         self.todo: list[int] = []  # this process's share of the unfinished photos
+        self.remarks: list[str] = []  # printed at the end
         self._command, self._overwrite, self._resume = command, overwrite, resume
         self._progress = Progress()
         self._writer = ThreadPoolExecutor(1)
@@ -158,6 +159,8 @@ class Job:
         say_failed(failed)
         if self._overwrite and (out / RETOUCHED).is_dir():
             say(f"Results that had been changed by hand are kept in {out / RETOUCHED}.")
+        for remark in self.remarks:
+            tell(remark)
         count = f"{done} photo{'s' * (done != 1)} done in {time.monotonic() - self._start:.1f} s"
         count += f", {len(failed)} failed" if failed else ""
         tell(f"{count}. The report is {out / 'report.html'}")

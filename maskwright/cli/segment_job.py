@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from maskwright.cli.console import say, tell
+from maskwright.arrays import fit_labels
+from maskwright.cli.console import say
 from maskwright.cli.job import Job
 from maskwright.errors import InputError
 from maskwright.files.exports import Export
 from maskwright.files.images import read_photo
 from maskwright.files.marks import Marks, read_marks
-from maskwright.files.pairing import split_mark
+from maskwright.files.pairing import STRAY, split_mark
 from maskwright.files.photos import PREVIEW_SIDE, PhotoArrays, PhotoSet, find_photos
 from maskwright.files.video import is_video, name_frames, plan_frames, write_frames
 from maskwright.report.pictures import SIDE, shrink
@@ -99,6 +100,8 @@ def segment_photos(
         export.protect(marks.files)
     job = _make_job(source, method, out, overwrite, resume)
     with job:
+        if strays := [name for name, reason in photos.skipped.items() if reason == STRAY]:
+            say(f"Left out {len(strays)} of the marks, which match no photo, such as {strays[0]}")
         if source.video:
             run = job.results.journal.run["id"]
             write_frames(source.video, photos, source.marked_frames, run, job.progress)
@@ -117,9 +120,9 @@ def segment_photos(
         masks = {index: out / job.results.name_of(index) for index in done}
         for export in exports:
             job.results.failed |= export.write(masks, marks.legend, job.progress)
-            tell(export.advice)
+            job.remarks.append(export.advice)
         if not marks.files:
-            say(AUTOMATIC)
+            job.remarks.append(AUTOMATIC)
 
 
 def _make_job(source: MarkedSet, method: Method, out: Path, overwrite: bool, resume: bool) -> Job:
@@ -168,8 +171,9 @@ def _results(
 
     calls: dict[str, Any] = {"only": todo, "progress": job.progress, "on_error": on_error}
     previews = PhotoArrays(arrays.paths, PREVIEW_SIDE)
-    segmenter = Segmenter(arrays, previews, method.quality, method.device, method.weights)
     priors: Mapping[int, np.ndarray] = marks.priors
+    if not method.config or marks.strokes or not priors:
+        segmenter = Segmenter(arrays, previews, method.quality, method.device, method.weights)
     if marks.strokes:
         from maskwright.pipelines.marks import priors_from_marks
 
@@ -177,11 +181,12 @@ def _results(
     elif not priors:
         from maskwright.pipelines.discover import discover_priors
 
-        priors = discover_priors(segmenter)
+        priors = discover_priors(segmenter, job.progress)
     if not method.config:
-        return segmenter.run(priors, **calls)
+        return segmenter.run(priors, rough=not marks.files, **calls)
     from maskwright.projects.launch import segment_with_config
 
-    return segment_with_config(
-        method.config, arrays, priors, method.checkpoint, method.device, **calls
-    )
+    if not marks.files:
+        priors = {i: fit_labels(small, job.results.photos[i].shape) for i, small in priors.items()}
+    calls |= {"checkpoint": method.checkpoint, "device": method.device}
+    return segment_with_config(method.config, arrays, priors, **calls)

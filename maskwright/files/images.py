@@ -1,5 +1,6 @@
 """Decoding picture files with Pillow, and turning pictures between stored and upright."""
 
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ IMAGE_SUFFIXES = HEIF_SUFFIXES | {
 
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we refuse instead
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # on tags that we do not use
 
 
 class UnreadableError(InputError):
@@ -47,7 +49,7 @@ def open_image(path: Path) -> Iterator[Image.Image]:
     except UnidentifiedImageError:
         cause = "it is not a picture" if path.stat().st_size else "the file is empty"
         raise UnreadableError(f"{path}: {cause}; copy or save it again") from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())
         raise UnreadableError(f"{path}: cannot be read ({cause}); copy or save it again") from None
 
@@ -115,7 +117,10 @@ def _copy_in_strips(image: Image.Image) -> np.ndarray:
 
 def _orientation(image: Image.Image) -> int:
     # The base method reads the header alone, where PNG's own would decode the pixels.
-    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    try:
+        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, struct.error):  # viewers show a photo whose EXIF is damaged
+        return 1
     return int(orientation) if orientation in range(1, 9) else 1
 
 

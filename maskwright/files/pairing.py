@@ -1,6 +1,6 @@
 """Deciding which photo a mask, strokes or scores file belongs to, by its name."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -12,13 +12,13 @@ from maskwright.files.photos import (
     describe_photo,
     fold,
     list_files,
-    masks_among,
     result_stems,
     without_mask_tag,
     without_suffix,
 )
 
 MASK_SUFFIXES = IMAGE_SUFFIXES | {".json"}
+STRAY = "a mark that matches no photo's name"
 
 
 class NameIndex:
@@ -64,14 +64,12 @@ def pair_folder(
         source = results_in(source)
         own = {photo.path.absolute() for photo in photos}
         names = [n for n in list_files(source, suffixes)[0] if (source / n).absolute() not in own]
-        tagged = masks_among(names)
-        # Of a.jpg and a_mask.png, the first is a copy of the photo.
-        copies = {without_mask_tag(without_suffix(name)) for name in tagged}
-        matches = {
-            source / name: index.find(name, loose=len(photos) == 1 and "/" not in photos[0].name)
-            for name in names
-            if name in tagged or not {fold(name), fold(without_suffix(name))} & copies
-        }
+        loose = len(photos) == 1 and "/" not in photos[0].name
+        matches = {source / name: index.find(name, loose) for name in names}
+        # Of a.jpg and a.json, or a.jpg and a_mask.png, the first is a copy of the photo.
+        claims = Counter(found[0] for found in matches.values() if found)
+        for number in (number for number, count in claims.items() if count > 1):
+            matches.pop(source / photos[number].name, None)
     pairs: dict[int, Path] = {}
     for file, found in matches.items():
         if len(found) > 1:
@@ -143,12 +141,14 @@ def pair_marks(photos: PhotoSet, arguments: Iterable[str], outside: list[Photo])
     """Return {photo index: file} for `--prior` or `--strokes`: files, folders and `PHOTO=FILE`.
 
     A photo that is not in the set is appended to `outside`, and is numbered after the set's.
+    A folder's files that match no photo are added to the set's skipped files.
     """
     pairs: dict[int, Path] = {}
     for argument in arguments:
         owner, file = split_mark(argument)
         if owner is None:
-            found = pair_folder(photos, file)[0]
+            found, strays = pair_folder(photos, file)
+            photos.skipped |= dict.fromkeys(map(str, strays), STRAY)
             if not found:
                 example = f"{photos[0].stem}.png"
                 raise InputError(

@@ -2,6 +2,7 @@ import random
 import struct
 import unicodedata
 import zlib
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -161,6 +162,30 @@ def test_subfolders_decide_between_namesakes(save, tmp_path):
     assert pair_folder(photos, tmp_path / "priors") == ({1: mask}, [])
     with pytest.raises(InputError, match=r"cam1/a\.jpg and cam2/a\.jpg"):
         pair_marks(photos, [str(save("a.png"))], [])
+
+
+def test_a_folder_of_marks_may_hold_copies_of_the_photos_and_strays(save, tmp_path):
+    save("set/a.jpg"), save("marks/a.jpg")
+    mask, stray = save("marks/a_mask.png"), save("marks/z.png")
+    photos = find_photos(tmp_path / "set")
+    assert pair_marks(photos, [str(mask.parent)], []) == {0: mask}
+    assert list(photos.skipped) == [str(stray)]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp", ".bmp", ".ppm", ".gif"])
+def test_a_file_cut_anywhere_is_unreadable_or_whole(save, photo, suffix):
+    path = save(f"a{suffix}", photo)
+    data, whole = path.read_bytes(), read_photo(path)
+    for size in [*range(0, 40, 3), *range(40, len(data), len(data) // 20)]:
+        path.write_bytes(data[:size])
+        with suppress(UnreadableError):
+            assert np.array_equal(read_photo(path), whole)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp"])
+def test_damaged_exif_does_not_cost_the_photo(save, photo, suffix):
+    assert read_photo(save(f"a{suffix}", photo, exif=b"Exif\0\0nonsense")).shape == photo.shape
 
 
 def test_masks_may_lie_beside_their_photos(save, tmp_path):
