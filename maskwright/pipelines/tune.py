@@ -51,21 +51,22 @@ def candidates(start: CrfParameters, solver: str, trials: int) -> list[CrfParame
 
 
 def overlaps(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Return the intersection and the union of each label, (2, labels), over the scored pixels."""
+    """Count each label's right, predicted and true pixels, (3, labels), where truth is scored."""
+    size, scored = max(2, len(scores)), truth != UNSCORED
     predicted = scores[0] > 0.5 if len(scores) == 1 else scores.argmax(axis=0)
-    size = max(2, len(scores))
-    scored = truth != UNSCORED
     pairs = truth[scored].astype(np.intp) * size + predicted[scored]
     confusion = np.bincount(pairs, minlength=size * size).reshape(size, size)
-    both = confusion.diagonal()
-    return np.stack([both, confusion.sum(axis=0) + confusion.sum(axis=1) - both])
+    return np.stack([confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1)])
 
 
 def mean_iou(counts: np.ndarray) -> np.ndarray:
-    """Average IoU over the labels that occur, from `overlaps` of shape (..., 2, labels)."""
-    both, either = counts[..., 0, :], counts[..., 1, :]
-    occurring = np.maximum((either > 0).sum(axis=-1), 1)
-    return (both / np.maximum(either, 1)).sum(axis=-1) / occurring
+    """Average IoU over the labels in the truth, from `overlaps` of shape (..., 3, labels).
+
+    Other labels would count as 0 until their last pixel is gone, and that jump would decide.
+    """
+    right, predicted, true = np.moveaxis(counts, -2, 0)
+    ious = right / np.maximum(predicted + true - right, 1)
+    return ious.sum(axis=-1) / np.maximum((true > 0).sum(axis=-1), 1)
 
 
 def cross_validate(counts: np.ndarray, folds: int) -> float:
