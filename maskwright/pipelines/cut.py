@@ -10,6 +10,7 @@ from maskwright.arrays import MAX_LABELS, as_photo, as_prior, fit_labels, labels
 from maskwright.errors import InputError
 from maskwright.features.backbone import load_backbone, resize
 from maskwright.features.weights import Folder
+from maskwright.pipelines.edges import enlarge_labels
 from maskwright.star.convexity import star_cut
 from maskwright.star.deep import DeepCut
 from maskwright.star.outline import signed_distance
@@ -114,11 +115,10 @@ class Canvas:
         if mask is not None and not (_obey(mask.copy(), strokes) != mask).any():
             return mask
         small = self.cut(strokes, mask)
-        labels = _enlarge(small, photo)
+        labels = small if photo.shape == self._working.shape else _decide_edge(small, photo)
         if mask is not None and mask.any():
             changed = (small != _sample(mask, small.shape)).view(np.uint8)
-            if small.shape != mask.shape:
-                changed = _sample(cv2.dilate(changed, np.ones((5, 5), np.uint8)), mask.shape)
+            changed = _sample(cv2.dilate(changed, np.ones((7, 7), np.uint8)), mask.shape)
             labels = np.where(changed, labels, mask)
         return _obey(labels, strokes)
 
@@ -133,7 +133,7 @@ class Canvas:
         # Where two objects claim a pixel, the smaller one has it.
         for value in sorted(found, key=lambda value: -np.count_nonzero(found[value])):
             labels[found[value]] = LABEL_OF_STROKE[value]
-        return _enlarge(labels, self.photo)
+        return _enlarge(labels, self.photo.shape)
 
     def _zoom(self, labels: np.ndarray, strokes: np.ndarray, box: Box) -> None:
         window = np.s_[box[0] : box[1], box[2] : box[3]]
@@ -143,9 +143,11 @@ class Canvas:
 
     def _find(self, strokes: np.ndarray, value: int) -> np.ndarray:
         own, rival = strokes == value, (strokes != value) & (strokes > 0)
-        if self._method == "star":
-            return star_cut(self._working, own, rival)
-        return self.deep.start(own, rival)
+        if self._method == "deep":
+            return self.deep.start(own, rival)
+        if own.sum() < 2e-4 * own.size:  # a click has too few colours to model, so widen it
+            own = (signed_distance(own) > -0.012 * max(own.shape)) & ~rival
+        return star_cut(self._working, own, rival)
 
     def _mend(self, strokes: np.ndarray, mask: np.ndarray) -> np.ndarray:
         disputed = np.where(LABEL_OF_STROKE[strokes] != mask, strokes, 0)
@@ -163,7 +165,7 @@ class Canvas:
                 gain = self.deep.extend(held, own, (small > 0) & ~own, bool(label))
             # Enlarging the gain alone would leave a seam between it and the mask.
             near = cv2.dilate(gain.view(np.uint8), np.ones((3, 3), np.uint8))
-            joined = _enlarge((gain | held).view(np.uint8), self.photo)
+            joined = _enlarge((gain | held).view(np.uint8), self.photo.shape)
             labels[(joined & _sample(near, labels.shape)) > 0] = label
         return labels
 
@@ -210,8 +212,27 @@ def _sample(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return cv2.resize(labels, shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 
-def _enlarge(labels: np.ndarray, photo: np.ndarray) -> np.ndarray:
-    return _sample(labels, photo.shape)
+def _enlarge(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Scale labels up with smooth outlines."""
+    large = np.zeros(shape[:2], np.uint8)
+    for label in labels_in(labels):
+        large[resize((labels == label) * np.uint8(255), *large.shape) > 127] = label
+    return large
+
+
+def _decide_edge(labels: np.ndarray, photo: np.ndarray) -> np.ndarray:
+    """Scale labels to the photo, with outlines that follow its edges."""
+    large = np.zeros(photo.shape[:2], np.uint8)
+    if present := labels_in(labels):
+        x, y, width, height = cv2.boundingRect(labels)
+        top, left = max(0, y - 8), max(0, x - 8)
+        near = labels[top : y + height + 8, left : x + width + 8]
+        rows = np.rint(np.array([top, top + len(near)]) * len(large) / len(labels)).astype(int)
+        columns = np.array([left, left + near.shape[1]]) * large.shape[1] / labels.shape[1]
+        window = np.s_[rows[0] : rows[1], round(columns[0]) : round(columns[1])]
+        covers = np.array([near == label for label in present], np.float32)
+        large[window] = enlarge_labels(covers, present, photo[window])
+    return large
 
 
 def _obey(labels: np.ndarray, strokes: np.ndarray) -> np.ndarray:

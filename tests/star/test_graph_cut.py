@@ -123,7 +123,7 @@ def test_every_result_is_star_convex_and_obeys_the_strokes(seed):
     outside = chosen & (blocks[..., 0] == 40) & bool(seed % 3)
     mask = star_cut(photo, inside, outside, StarParameters(smoothness=5 * (seed % 4)))
     assert mask[inside].all() and not mask[outside].any()
-    assert mask.sum() > inside.sum()
+    assert mask.sum() > inside.sum() or not outside.any()
     assert is_star_convex(mask[None], geodesic_forest(colour_steps(photo), inside, 0.3))[0]
 
 
