@@ -1,0 +1,40 @@
+"""A set's photos as views, encoded on demand and kept within a bound."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from maskwright.features.backbone import Backbone
+from maskwright.features.views import Box, View, encode_view
+
+CACHE_BYTES = 2**30
+
+
+class Gallery:
+    """Safe to use from several threads. A view is the same whether it was kept or not."""
+
+    def __init__(
+        self, previews: Sequence[np.ndarray], backbone: Backbone, patches: int, zoom_patches: int
+    ):
+        self._previews, self._backbone = previews, backbone
+        self._patches, self._zoom_patches = patches, zoom_patches
+        self._wholes: dict[int, View] = {}
+        self._zooms: dict[int, list[View]] = {}
+
+    def whole(self, index: int, keep: bool = False) -> View:
+        """Return the view of a whole photo. `keep` has its views kept, while there is room."""
+        if (view := self._wholes.get(index)) is None:
+            view = encode_view(self._backbone, self._previews[index], Box(), self._patches)
+            with_zooms = view.nbytes * (1 + 2 * self._zoom_patches / self._patches)
+            if keep and with_zooms * len(self._wholes) < CACHE_BYTES:
+                self._wholes[index] = view
+        return view
+
+    def zoom(self, index: int, photo: np.ndarray, box: Box) -> View:
+        """Return the view of a part of photo `index`. The last two are kept with its whole view."""
+        kept = self._zooms.get(index, [])
+        view = next((view for view in kept if view.box == box), None)
+        view = view or encode_view(self._backbone, photo, box, self._zoom_patches)
+        if index in self._wholes:
+            self._zooms[index] = [view, *(other for other in kept if other is not view)][:2]
+        return view

@@ -1,0 +1,302 @@
+"""The main job: from masks of a few photos of a set to masks of all of them."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+
+from maskwright import arrays
+from maskwright.errors import InputError
+from maskwright.features.backbone import BASE, SMALL, default_device, load_backbone
+from maskwright.features.matching import MatchParameters
+from maskwright.features.weights import Folder
+from maskwright.pipelines.edges import enlarge_labels, settle
+from maskwright.pipelines.gallery import Gallery
+from maskwright.pipelines.memory import Memory, Seen, Sketch
+from maskwright.threads import run_each, thread_count
+
+KEY_PHOTOS = 32  # the most unmarked photos that a run learns from
+GROWTH_STEP = 2  # key photos masked side by side; fixed, so that threads do not change results
+Progress = Callable[[str, int, int], None]
+OnError = Callable[[int, InputError], None]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Quality:
+    """How closely a run looks.
+
+    Attributes:
+        model: The backbone.
+        patches: Patches in the view of a whole photo.
+        zoom_patches: Patches in the view of its objects.
+        second_pass: Mask the key photos again, once all of them are learnt.
+    """
+
+    model: str = SMALL
+    patches: int = 600
+    zoom_patches: int = 1000
+    second_pass: bool = False
+    matching: MatchParameters = field(default_factory=MatchParameters)
+
+
+QUALITIES = {
+    "fast": Quality(patches=300, zoom_patches=500),
+    "balanced": Quality(),
+    "best": Quality(model=BASE, zoom_patches=1400, second_pass=True),
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    """One photo's label map. `confidence` runs from 0 to 1, and under 0.5 it is worth a look."""
+
+    index: int
+    mask: np.ndarray
+    confidence: float
+    is_prior: bool
+
+
+class Segmenter:
+    """Masks one set of photos, as often as its marks change. Features are kept between runs.
+
+    Args:
+        photos: RGB `uint8` arrays. The sequence may be lazy: few photos are held at a time.
+        previews: The same photos, if smaller copies are quicker to get. 1,024 pixels suffice.
+        quality: "fast", "balanced" or "best".
+        device: "cpu", or a torch device such as "cuda:1". By default a GPU if there is one.
+        weights: A folder of pretrained weights, instead of a download.
+    """
+
+    def __init__(
+        self,
+        photos: Sequence[np.ndarray],
+        previews: Sequence[np.ndarray] | None = None,
+        quality: str = "balanced",
+        device: str | None = None,
+        weights: Folder = None,
+    ):
+        if quality not in QUALITIES:
+            raise InputError(f"quality is {quality!r}; use one of {', '.join(QUALITIES)}")
+        self.photos, self.previews = photos, photos if previews is None else previews
+        self.device, self.weights = str(device or default_device()), weights
+        self.quality = chosen = QUALITIES[quality]
+        backbone = load_backbone(self.device, weights, chosen.model)
+        self.gallery = Gallery(self.previews, backbone, chosen.patches, chosen.zoom_patches)
+
+    def features(self, index: int) -> np.ndarray:
+        """Encode one photo ahead of a run. Returns its (rows, columns, channels) unit vectors."""
+        view = self.gallery.whole(index, keep=True)
+        return view.meanings().reshape(*view.grid, -1)
+
+    def run(
+        self,
+        priors: Mapping[int, np.ndarray],
+        only: Iterable[int] | None = None,
+        progress: Progress | None = None,
+        on_error: OnError | None = None,
+        rough: bool = False,
+    ) -> Iterator[Result]:
+        """Yield a result per photo, in the order in which they are done.
+
+        Args:
+            priors: Label maps by photo index, with 0 as the background.
+            only: The photos to give results for. They get the same ones as in a whole run.
+            progress: Called with a stage's name, the photos done and their total. It may raise.
+            on_error: Called for an unreadable photo, which is then left out. By default it raises.
+            rough: The priors are guesses, so their photos are masked anew like the others.
+        """
+        wanted = set(range(len(self.photos)) if only is None else only)
+        run = _Run(self, wanted, progress or (lambda *_: None), on_error)
+        return run.results(priors, rough)
+
+
+class _Run:
+    """The three stages: encode the key photos, grow over them, and finish every photo."""
+
+    def __init__(
+        self, segmenter: Segmenter, wanted: set[int], progress: Progress, on_error: OnError | None
+    ):
+        self._photos, self._gallery = segmenter.photos, segmenter.gallery
+        self._quality = segmenter.quality
+        self._left, self._total = wanted, len(wanted)
+        self._progress, self._on_error = progress, on_error
+
+    def results(self, priors: Mapping[int, np.ndarray], rough: bool) -> Iterator[Result]:
+        if rough and not priors:
+            yield from self._deliver(self._each(self._empty, sorted(self._left)))
+            return
+        labels = _labels_of(priors)
+        marked = sorted(priors)
+        others = [index for index in range(len(self._photos)) if rough or index not in priors]
+        keys = spread(others, KEY_PHOTOS)
+
+        encode = partial(self._gallery.whole, keep=True)
+        views = {index: encode(index) for index in spread(marked, 8)}
+        for done, (index, view) in enumerate(self._each(encode, keys), 1):
+            views[index] = view
+            self._progress("Encoding", done, len(keys))
+        memory = Memory(labels, list(views.values()), self._quality.matching)
+
+        for index in marked:
+            photo = self._photos[index]
+            prior = arrays.fit_labels(priors[index], photo.shape, f"prior {index}")
+            zoom = partial(self._gallery.zoom, index, photo)
+            memory.learn_prior(memory.see(encode(index)), zoom, prior, rough)
+            if not rough:
+                yield from self._deliver([(index, Result(index, prior, 1.0, True))])
+
+        yield from self._grow(memory, {i: memory.see(views[i]) for i in keys if i in views})
+        yield from self._deliver(self._each(partial(self._mask, memory), sorted(self._left)))
+
+    def _grow(self, memory: Memory, waiting: dict[int, Seen]) -> Iterator[Result]:
+        """Mask the most familiar photos next, and learn from them. File order plays no part."""
+
+        def step(index: int) -> tuple[Sketch, Result | None]:
+            photo = self._photos[index]
+            sketch = memory.sketch(waiting[index], partial(self._gallery.zoom, index, photo))
+            # A photo that seems to lack an object is tried again when more is known.
+            is_final = len(sketch.objects) == len(memory.labels) and not self._quality.second_pass
+            is_due = is_final and index in self._left
+            return sketch, _finish(index, photo, sketch, memory.labels) if is_due else None
+
+        total = len(waiting)
+        while waiting and self._left:
+            batch = sorted(waiting, key=lambda i: -memory.familiarity(waiting[i]))[:GROWTH_STEP]
+            for index, (sketch, result) in list(self._each(step, batch)):
+                if sketch.objects:
+                    memory.learn(sketch)
+                if result:
+                    yield from self._deliver([(index, result)])
+                else:
+                    self._progress("Learning", total - len(waiting), total)
+            for index in batch:
+                del waiting[index]
+
+    def _mask(self, memory: Memory, index: int) -> Result:
+        whole, photo = memory.see(self._gallery.whole(index)), self._photos[index]
+        sketch = memory.sketch(whole, partial(self._gallery.zoom, index, photo))
+        return _finish(index, photo, sketch, memory.labels)
+
+    def _empty(self, index: int) -> Result:
+        return Result(index, np.zeros(self._photos[index].shape[:2], np.uint8), 0.0, False)
+
+    def _each(self, job: Callable[[int], T], indices: list[int]) -> Iterator[tuple[int, T]]:
+        """Run a job on a few photos at a time, side by side, leaving out unreadable ones."""
+
+        def attempt(index: int) -> T | InputError:
+            try:
+                return job(index)
+            except InputError as error:
+                return error
+
+        size = min(thread_count(), 4)
+        for start in range(0, len(indices), size):
+            batch = indices[start : start + size]
+            for index, outcome in zip(batch, run_each(attempt, batch), strict=True):
+                if not isinstance(outcome, InputError):
+                    yield index, outcome
+                elif self._on_error is None:
+                    raise outcome
+                elif index in self._left:
+                    self._left.remove(index)
+                    self._on_error(index, outcome)
+
+    def _deliver(self, results: Iterable[tuple[int, Result]]) -> Iterator[Result]:
+        for index, result in results:
+            if index in self._left:
+                self._left.remove(index)
+                self._progress("Masking", self._total - len(self._left), self._total)
+                yield result
+
+
+def _finish(index: int, photo: np.ndarray, sketch: Sketch, labels: list[int]) -> Result:
+    mask, view = np.zeros(photo.shape[:2], np.uint8), sketch.zoomed.view
+    if sketch.objects:
+        present = [labels[position] for position in sketch.objects]
+        covers = settle(sketch.logits, view.picture)
+        view.box.of(mask)[:] = enlarge_labels(covers, present, view.box.of(photo))
+    return Result(index, mask, sketch.confidence, False)
+
+
+def _labels_of(priors: Mapping[int, np.ndarray]) -> list[int]:
+    values = sorted({value for prior in priors.values() for value in arrays.values_in(prior)})
+    if not any(values):
+        raise InputError("the priors are all empty; mark the object in at least one")
+    if len(values) == 1:
+        raise InputError("the priors cover their whole photos; leave the background unmarked")
+    return [value for value in values if value]
+
+
+def spread(indices: list[int], most: int) -> list[int]:
+    """Return at most `most` of `indices`, evenly spaced."""
+    count = min(len(indices), most)
+    return [indices[place * len(indices) // count] for place in range(count)]
+
+
+@dataclass
+class _Converted(Sequence[np.ndarray]):
+    """The caller's photos, each converted when it is needed."""
+
+    given: Sequence[Any]
+
+    def __len__(self) -> int:
+        return len(self.given)
+
+    def __getitem__(self, index: Any) -> Any:
+        return arrays.as_photo(self.given[index], f"photo {index}")
+
+
+def segment_set(
+    photos: Sequence[Any],
+    priors: Mapping[int, Any] | None = None,
+    *,
+    quality: str = "balanced",
+    device: str | None = None,
+    weights: Folder = None,
+) -> list[np.ndarray]:
+    """Mask the same objects in every photo of a set.
+
+    Args:
+        photos: RGB (H, W, 3) arrays, tensors or Pillow images, of any sizes and in any order.
+        priors: Masks by photo index: binary for one object, or label maps for several. With none,
+            the object that stands out and is common to the photos is chosen.
+        quality, device, weights: As for `Segmenter`.
+
+    Returns:
+        One (H, W) mask per photo, in the priors' form: boolean, 0 and 255, or their labels.
+        With no priors, boolean. A photo that lacks the object gets an empty mask.
+
+    Example:
+        >>> masks = segment_set(photos, priors={0: mask})  # doctest: +SKIP
+    """
+    photos = photos if hasattr(photos, "__getitem__") else list(photos)
+    if not len(photos):
+        raise InputError("photos: there are none; give a list of RGB arrays")
+    if priors is not None and not isinstance(priors, Mapping):
+        raise InputError("priors: give a dict from photo index to mask, such as {0: mask}")
+    converted, legend, label_maps = _Converted(photos), arrays.Legend(), {}
+    for index, mask in (priors or {}).items():
+        if not (isinstance(index, Integral) and -len(photos) <= index < len(photos)):
+            raise InputError(f"prior {index!r}: give a photo's index, 0 to {len(photos) - 1}")
+        labels = arrays.fill_unscored(arrays.as_labels(mask, f"prior {index}", legend))
+        shape = converted[index].shape
+        label_maps[index % len(photos)] = arrays.fit_labels(labels, shape, f"prior {index}")
+
+    segmenter = Segmenter(converted, None, quality, device, weights)
+    if not priors:
+        from maskwright.pipelines.discover import discover_priors
+
+        label_maps = discover_priors(segmenter)
+    found = {result.index: result.mask for result in segmenter.run(label_maps, rough=not priors)}
+    masks = [found[index] for index in range(len(photos))]
+    if not priors:
+        return [mask > 0 for mask in masks]
+    if legend.used != {1}:
+        return masks
+    model = next(mask for index, mask in priors.items() if label_maps[index % len(photos)].any())
+    one = arrays.in_form_of(np.ones((), np.uint8), model)
+    return [mask.astype(one.dtype) * one for mask in masks]
