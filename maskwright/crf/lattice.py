@@ -5,15 +5,14 @@ vertex that it touches, so threads never write to the same place, and sums are t
 order for any number of threads.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from maskwright.crf import lattice_kernels as kernels
-from maskwright.crf.simd import LANES, aligned_zeros, read_only
+from maskwright.crf.simd import LANES, aligned, read_only
 from maskwright.crf.terms import Term, key_steps
 from maskwright.threads import run_each, run_ranges
 
@@ -35,61 +34,62 @@ class Lattice:
     for one channel.
 
     Attributes:
+        bands: Ranges of blocks of 16 points.
         index: (blocks, corners, 16), each point's slots in all terms.
         weights, slice_weights: Their weights for splatting and for slicing, normalised.
     """
 
     def __init__(self, points: int, terms: Sequence[Term]) -> None:
-        blocks = -(-points // LANES)
-        self._cuts = _band_cuts(blocks)
+        self.points, blocks = points, -(-points // LANES)
+        self.bands = list(pairwise(_band_cuts(blocks)))
         shape = (blocks, sum(term.corners for term in terms), LANES)
-        self.index = aligned_zeros(*shape).view(np.uint32)
-        self.weights = self.slice_weights = aligned_zeros(*shape)
-        if any(term.before != term.after for term in terms):
-            self.slice_weights = aligned_zeros(*shape)
+        arrays = aligned(2 + any(term.before != term.after for term in terms), *shape)
+        self.index, self.weights = arrays[0].view(np.uint32), arrays[1]
+        self.slice_weights = arrays[-1]
         columns = list(pairwise(np.cumsum([0, *(term.corners for term in terms)]).tolist()))
 
-        def locate(start: int, stop: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        def locate(band: tuple[int, int]) -> list[tuple[np.ndarray, np.ndarray]]:
+            start, stop = band
             arrays = self.index[start:stop], self.weights[start:stop]
             span = start * LANES, min(points, stop * LANES)
             return [_locate(t, *span, c[0], *arrays) for t, c in zip(terms, columns, strict=True)]
 
-        by_term = list(zip(*self.for_bands(locate), strict=True))
+        by_term = list(zip(*run_each(locate, self.bands), strict=True))
         masses = [mass for bands in by_term for _, mass in bands]
         starts = np.cumsum([0, *map(len, masses)]).tolist()
         self.slots = starts[-1]
-        bands = len(self._cuts) - 1
+        bands = len(self.bands)
         self.graphs = [
             _connect(term, np.concatenate([keys for keys, _ in by_term[t]]), starts[t * bands])
             for t, term in enumerate(terms)
         ]
-        density = np.concatenate([np.empty(0, np.float32), *masses])[None]
+        density = np.concatenate(masses)[None]
         self.blur(density, [1.0] * len(terms), density)
 
-        def normalise(start: int, stop: int) -> None:
-            arrays = [a[start:stop] for a in (self.index, self.weights, self.slice_weights)]
+        def normalise(band: int) -> None:
+            arrays = [
+                a[slice(*self.bands[band])] for a in (self.index, self.weights, self.slice_weights)
+            ]
             for t, term in enumerate(terms):
-                shift = starts[t * bands + self._cuts.index(start)] - 1
+                shift = starts[t * bands + band] - 1
                 powers = float(term.before), float(term.after)
                 kernels.normalise(*columns[t], shift, density[0], *powers, *arrays)
 
-        self.for_bands(normalise)
-
-    def for_bands(self, job: Callable[[int, int], Any]) -> list[Any]:
-        """Return `job(first block, block after the last)` for each band, using all threads."""
-        return run_each(lambda band: job(*band), list(pairwise(self._cuts)))
+        run_each(normalise, range(bands))
 
     def blur(self, grid: np.ndarray, gains: Sequence[float], out: np.ndarray) -> None:
         """Blur each term's slots and multiply them by its gain. `out` may be `grid`."""
 
         def job(task: tuple[int, _Graph, float]) -> None:
             chunk, graph, gain = task
+            scratch = aligned(2, graph.neighbours.shape[1] // 2, *grid.shape[2:])
+            scratch[:, 0] = 0
             kernels.blur(
                 grid[chunk, graph.slots],
                 graph.vertex_of,
                 graph.neighbours,
                 np.float32(gain * graph.gain),
-                *aligned_zeros(2, graph.neighbours.shape[1], *grid.shape[2:]),
+                *scratch,
                 out[chunk, graph.slots],
             )
 
@@ -100,7 +100,7 @@ class Lattice:
 def _band_cuts(blocks: int) -> list[int]:
     """Cut into a power of two of bands: enough for the threads, yet few that share a vertex."""
     bands = 1
-    while blocks // bands > (4096 if bands >= 8 else 1024) * (8 if bands >= 16 else 1):
+    while blocks // bands > min(1024 * bands, 32768):
         bands *= 2
     return [blocks * band // bands for band in range(bands + 1)]
 
@@ -120,8 +120,8 @@ def _locate(
     features = np.empty((corners - 1, len(index) * LANES), np.float32)
     features[:, -LANES:] = 0
     kernels.fill_features(start, stop, read_only(term.values, None), term.width, features)
-    geometry = features, term.lifting(), key_steps(corners)
-    scratch = aligned_zeros(2 * corners, LANES), np.empty((corners, LANES), np.int64)
+    geometry = features, term.lifting(), tuple(key_steps(corners).tolist())
+    scratch = aligned(2 * corners, LANES), np.empty(corners * LANES, np.int64)
     keys, mass = np.empty(1, np.int64), np.empty(1, np.float32)
     point = count = 0
     while point < stop - start:
@@ -141,13 +141,14 @@ def _locate(
             index,
             weights,
         )
-    index[-1, first : first + corners, (stop - start - 1) % LANES + 1 :] = 1  # padding, of weight 0
+    padding = -1, slice(first, first + corners), slice((stop - start - 1) % LANES + 1, None)
+    index[padding], weights[padding] = 1, 0
     return keys[1 : count + 1].copy(), mass[1 : count + 1].copy()
 
 
 def _connect(term: Term, slot_keys: np.ndarray, first_slot: int) -> _Graph:
     """Join the bands' slots into vertices, and find their neighbours."""
     table, keys, vertex_of, count = _hash_table(slot_keys, len(slot_keys))
-    neighbours = np.zeros((term.corners, count + 1, 2), np.uint32)
+    neighbours = np.zeros((term.corners, 2 * (count + 1)), np.uint32)
     run_ranges(kernels.link, term.corners, table, keys, key_steps(term.corners), neighbours)
     return _Graph(slice(first_slot, first_slot + len(slot_keys)), vertex_of, neighbours, term.gain)

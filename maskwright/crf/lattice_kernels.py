@@ -53,7 +53,7 @@ def _home(table: ndarray, key: int) -> int:
 
 
 @inline
-def _find(table: ndarray, keys: ndarray, key: int) -> tuple[int, int]:
+def _find(table: ndarray, keys: ndarray, key: int) -> tuple[Any, int]:
     """Return the key's number, and its place in the table or the free place where it would go."""
     place = _home(table, key)
     while True:
@@ -84,7 +84,7 @@ def _enclose(
     features: ndarray,
     start: int,
     lifting: ndarray,
-    steps: ndarray,
+    steps: tuple,
     parts: ndarray,
     found: ndarray,
 ) -> None:
@@ -105,17 +105,17 @@ def _enclose(
         part = x - to_float(whole)
         store(parts, i, part)
         top = where(part > top, part, top)
-        base += widen(whole) * item(steps, i)
+        base += widen(whole) * steps[i]
     for i in range(corners):
         own = load(parts, i)
-        key, below = base + item(steps, i), top - 1
+        key, below = base + steps[i], top - 1
         for j in range(corners):
             if j != i:
                 other = load(parts, j)
                 ahead = other >= own if j < i else other > own
-                key = where(ahead, key + item(steps, j), key)
+                key = where(ahead, key + steps[j], key)
                 below = where(ahead, below, where(other > below, other, below))
-        store(found, i, key)
+        store(found, i * LANES, key)
         store(parts, corners + i, own - below)
 
 
@@ -126,7 +126,7 @@ def locate(
     count: int,
     features: ndarray,
     lifting: ndarray,
-    steps: ndarray,
+    steps: tuple,
     parts: ndarray,
     found: ndarray,
     table: ndarray,
@@ -144,9 +144,11 @@ def locate(
     while point < stop and count + corners * LANES < len(keys):
         block = point // LANES
         _enclose(features, point, lifting, steps, parts, found)
+        for corner in range(corners):
+            store(weights, (block, first + corner), load(parts, corners + corner))
         for i in range(min(LANES, stop - point)):
             for corner in range(corners):
-                key = item(found, (corner, i))
+                key = item(found, corner * LANES + i)
                 number, place = _find(table, keys, key)
                 if number == 0:
                     number = count = count + 1
@@ -154,7 +156,6 @@ def locate(
                     store(keys, number, key)
                 weight = item(parts, (corners + corner, i))
                 store(index, (block, first + corner, i), number)
-                store(weights, (block, first + corner, i), weight)
                 store(mass, number, item(mass, number) + weight)
         point += LANES
     return point, count
@@ -165,15 +166,15 @@ def link(
     start: int, stop: int, table: ndarray, keys: ndarray, steps: ndarray, neighbours: ndarray
 ) -> None:
     """Find each vertex's two neighbours along a range of axes."""
-    vertices = neighbours.shape[1]
+    vertices = neighbours.shape[1] // 2
     for axis in range(start, stop):
         step = item(steps, axis)
         for vertex in range(1, vertices):
             if vertex + 16 < vertices:
                 prefetch(table, _home(table, item(keys, vertex + 16) + step))
             other = _find(table, keys, item(keys, vertex) + step)[0]
-            store(neighbours, (axis, vertex, 0), other)
-            store(neighbours, (axis, other, 1), vertex)
+            store(neighbours, (axis, 2 * vertex), other)
+            store(neighbours, (axis, 2 * other + 1), vertex)
 
 
 @kernel
@@ -198,9 +199,9 @@ def blur(
         seen = max(seen, vertex)
     half = np.float32(0.5)
     for axis in range(len(neighbours)):
-        for vertex in range(1, neighbours.shape[1]):
-            after = row(old, item(neighbours, (axis, vertex, 0)))
-            before = row(old, item(neighbours, (axis, vertex, 1)))
+        for vertex in range(1, len(old)):
+            after = row(old, item(neighbours, (axis, 2 * vertex)))
+            before = row(old, item(neighbours, (axis, 2 * vertex + 1)))
             store(new, vertex, row(old, vertex) + half * (after + before))
         old, new = new, old
     for slot in range(len(slots)):

@@ -20,22 +20,25 @@ def superpixels(photo: ndarray, radius: int, colour_radius: float, smallest: int
     """
     height, width = photo.shape[:2]
     radius = min(radius, max(height, width))
-    lab = np.full((3, height, width + 2 * radius + LANES), _OUTSIDE, np.float32)
-    modes = np.empty((height, width, 5), np.float32)
+    lab = np.full((height, 3, width + 2 * radius + LANES), _OUTSIDE, np.float32)
+    modes = np.empty((height * width, 5), np.float32)
     bands = [(top, min(top + 32, height)) for top in range(0, height, 32)]
 
     def convert(band: tuple[int, int]) -> None:
         rows = slice(*band)
         colours = rgb2lab(photo[rows] / np.float32(255)) / colour_radius
-        lab[:, rows, radius : radius + width] = np.moveaxis(colours, 2, 0)
+        lab[rows, :, radius : radius + width] = colours.swapaxes(1, 2)
 
     run_each(convert, bands)
     offsets = np.arange(LANES, dtype=np.float32)
-    run_each(lambda band: _seek_modes(*band, lab, radius, offsets, modes), bands)
-    regions, points = np.arange(height * width), modes.reshape(-1, 5)
-    _group(points, width, regions)
+    run_each(
+        lambda band: _seek_modes(*band, lab.reshape(3 * height, -1), width, radius, offsets, modes),
+        bands,
+    )
+    regions = np.arange(height * width)
+    _group(modes, width, regions)
     _number(regions)
-    return _absorb_small(regions.reshape(height, width), points[:, 2:], smallest)
+    return _absorb_small(regions.reshape(height, width), modes[:, 2:], smallest)
 
 
 @inline
@@ -47,10 +50,10 @@ def _window_mean(lab: ndarray, radius: int, offsets: ndarray, point: tuple) -> t
     for column in range(left, left + 2 * radius, LANES):
         dx = load(offsets, 0) + (np.float32(column - radius) - x)
         room = radius * radius - dx * dx
-        for line in range(max(top, 0), min(top + 2 * radius, lab.shape[1])):
+        for line in range(max(top, 0), min(top + 2 * radius, len(lab) // 3)):
             dy = full(np.float32(line) - y)
-            d_light = load(lab, (0, line, column)) - light
-            da, db = load(lab, (1, line, column)) - a, load(lab, (2, line, column)) - b
+            d_light = load(lab, (3 * line, column)) - light
+            da, db = load(lab, (3 * line + 1, column)) - a, load(lab, (3 * line + 2, column)) - b
             inside = where(dy * dy < room, d_light * d_light + da * da + db * db, 2) <= 1
             count = where(inside, count + 1, count)
             sum_x, sum_y = where(inside, sum_x + dx, sum_x), where(inside, sum_y + dy, sum_y)
@@ -68,24 +71,25 @@ def _window_mean(lab: ndarray, radius: int, offsets: ndarray, point: tuple) -> t
 
 @kernel
 def _seek_modes(
-    start: int, stop: int, lab: ndarray, radius: int, offsets: ndarray, modes: ndarray
+    start: int, stop: int, lab: ndarray, width: int, radius: int, offsets: ndarray, modes: ndarray
 ) -> None:
     for line in range(start, stop):
-        for column in range(modes.shape[1]):
+        for column in range(width):
             x, y = np.float32(column), np.float32(line)
-            light = item(lab, (0, line, column + radius))
-            a, b = item(lab, (1, line, column + radius)), item(lab, (2, line, column + radius))
+            light = item(lab, (3 * line, column + radius))
+            a, b = (
+                item(lab, (3 * line + 1, column + radius)),
+                item(lab, (3 * line + 2, column + radius)),
+            )
             for _ in range(_MOST_SHIFTS):
                 dx, dy, d_light, da, db = _window_mean(lab, radius, offsets, (x, y, light, a, b))
                 x, y, light, a, b = x + dx, y + dy, light + d_light, a + da, b + db
                 moved = (dx * dx + dy * dy) / (radius * radius)
                 if moved + d_light * d_light + da * da + db * db < _SETTLED:
                     break
-            store(modes, (line, column, 0), x / radius)
-            store(modes, (line, column, 1), y / radius)
-            store(modes, (line, column, 2), light)
-            store(modes, (line, column, 3), a)
-            store(modes, (line, column, 4), b)
+            mode = (x / np.float32(radius), y / np.float32(radius), light, a, b)
+            for i in range(5):
+                store(modes, (line * width + column, i), mode[i])
 
 
 @inline

@@ -1,7 +1,6 @@
 """The CRF of a photo: checks what the caller gives, builds the energy and runs a solver."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,8 +11,10 @@ import numpy as np
 from maskwright.arrays import as_photo
 from maskwright.crf import solvers
 from maskwright.crf.cliques import Cliques
+from maskwright.crf.field import CpuField, blocks_of, mean_field_of
+from maskwright.crf.lattice import Lattice
 from maskwright.crf.parameters import SOLVERS, CrfParameters
-from maskwright.crf.scores import FLOOR, SLACK, Scores, is_tensor, on_host
+from maskwright.crf.scores import FLOOR, SLACK, Scores, is_tensor, on_host, range_error
 from maskwright.crf.terms import Term
 from maskwright.errors import InputError
 
@@ -53,7 +54,7 @@ class PhotoCrf:
     def __init__(self, photo: Any, cliques: Any = None) -> None:
         self._photo = as_photo(photo)
         self._shape = self._photo.shape[:2]
-        self._numbers = None if cliques is None else self._whole_numbers(cliques, "cliques")
+        self._numbers = None if cliques is None else self._checked(cliques)
         self._kept: dict[str, tuple[Any, Any]] = {}
 
     def solve(
@@ -62,8 +63,8 @@ class PhotoCrf:
         """Return the refined probabilities."""
         scores, parameters = Scores(probs, self._shape), parameters or CrfParameters()
         field = self._field(scores, parameters, solver == "mean_field")
-        ((last, _),) = deque(self._iterates(field, solver, parameters), maxlen=1)
-        return scores.like_given(last(True))
+        marginals, _ = solvers.last(self._iterates(field, solver, parameters))
+        return scores.like_given(marginals())
 
     def trace(
         self, probs: Any, solver: str = "mean_field", parameters: CrfParameters | None = None
@@ -76,10 +77,10 @@ class PhotoCrf:
         for marginals, objective in self._iterates(field, solver, parameters):
             seconds.append(time.perf_counter() - origin)
             judge = judge or self._field(scores, parameters)
-            y = marginals(False)
+            y = marginals()
             energy = self._energy(judge, y, parameters)
             if objective is None:
-                objective = energy.f - judge.dot(y, judge.unary_of(y, 1e-30, SLACK))
+                objective = energy.f - solvers.entropy(on_host(y))
             energies.append(replace(energy, objective=objective))
             origin = time.perf_counter() - seconds[-1]
         return Trace(scores.like_given(y), energies, seconds)
@@ -88,7 +89,7 @@ class PhotoCrf:
         """Return the energy of `result`: refined probabilities, or an (H, W) map of labels."""
         scores, parameters = Scores(probs, self._shape), parameters or CrfParameters()
         field, result = self._field(scores, parameters), on_host(result)
-        labels = len(field.unary)
+        labels = field.shape[0]
         if result.ndim == 2 and result.dtype.kind in "biu":
             if not 0 <= result.min() <= result.max() < labels:
                 raise InputError(f"result: give labels from 0 to {labels - 1}, as in the scores")
@@ -110,21 +111,19 @@ class PhotoCrf:
 
     def _iterates(
         self, field: solvers.Field, solver: str, p: CrfParameters
-    ) -> Iterator[tuple[Callable[[bool], Any], float | None]]:
-        """Yield, per iteration, the objective if it is known and a function that gives y.
-
-        That function's argument tells whether the field is of no further use.
-        """
+    ) -> Iterator[tuple[Callable[[], Any], float | None]]:
+        """Yield, per iteration, a function that gives y, and the objective if it is known."""
         if solver not in SOLVERS:
             raise InputError(f"solver is {solver!r}; use one of {', '.join(SOLVERS)}")
-        skip = solver != "mean_field" and p.start == "unary"
-        for messages in solvers.mean_field(field, 0 if skip else p.iterations):
-            if solver == "mean_field":
+        if solver == "mean_field":
+            for messages in solvers.mean_field(field, p.iterations):
                 yield partial(field.marginals, messages), None
-        if solver != "mean_field":
-            y, cliques = field.marginals(messages), self._cliques(p) if solver == "qp_h" else None
-            for objective in solvers.frank_wolfe(field, y, cliques, p.qp_iterations, p.tolerance):
-                yield lambda _: y, objective
+            return
+        warm_up = p.iterations if p.start == "mean_field" else 0
+        y = field.marginals(solvers.last(solvers.mean_field(field, warm_up)))
+        cliques = self._cliques(p) if solver == "qp_h" else None
+        for objective in solvers.frank_wolfe(field, y, cliques, p.qp_iterations, p.tolerance):
+            yield lambda: y, objective
 
     def _field(self, scores: Scores, p: CrfParameters, only_mean_field: bool = False) -> Any:
         wide, narrow = p.sigmas(*self._shape)
@@ -133,20 +132,20 @@ class PhotoCrf:
             (p.bilateral_weight, Term(colours, (wide, wide, *[p.colour_sigma] * 3), width)),
             (p.gaussian_weight, Term(colours[:, :0], (narrow, narrow), width)),
         ]
-        pulls, terms = [w for w, _ in both if w], [term for w, term in both if w]
+        pulls, terms = zip(*([pair for pair in both if pair[0]] or both[1:]), strict=True)
         make: Any
+        build: partial[Any]
+        unary: Any
         if is_tensor(scores.matrix):
-            from maskwright.crf.torch_field import TorchField, TorchLattice
+            from maskwright.crf.torch_field import TorchField, TorchLattice, negative_log
 
-            unary = TorchField.unary_of(scores.matrix, FLOOR, SLACK)
-            make, build = TorchField, partial(TorchLattice, device=scores.matrix.device)
+            unary, reach = negative_log(scores.matrix, FLOOR)
+            make, build = TorchField, partial(TorchLattice, device=unary.device)
         else:
-            from maskwright.crf.field import CpuField, Lattice, mean_field_of
-
-            unary = CpuField.unary_of(scores.matrix, FLOOR, SLACK)
+            unary, reach = blocks_of(scores.matrix, FLOOR)
             make, build = mean_field_of if only_mean_field else CpuField, partial(Lattice)
-        if unary is None:
-            raise scores.range_error()
+        if not reach <= 0.5 + SLACK:
+            raise range_error(scores.channels, "scores")
         key = [term.sigmas for term in terms], build.func, build.keywords
         return make(self._keep("lattice", key, lambda: build(len(colours), terms)), unary, pulls)
 
@@ -169,11 +168,11 @@ class PhotoCrf:
             kept = self._kept[name] = key, build()
         return kept[1]
 
-    def _whole_numbers(self, given: Any, name: str) -> np.ndarray:
-        numbers = on_host(given)
+    def _checked(self, cliques: Any) -> np.ndarray:
+        numbers = on_host(cliques)
         if numbers.shape != self._shape or numbers.dtype.kind not in "biu":
             raise InputError(
-                f"{name}: they are {numbers.dtype} of shape {numbers.shape}; "
+                f"cliques: they are {numbers.dtype} of shape {numbers.shape}; "
                 f"give whole numbers of the photo's shape, {self._shape}"
             )
         return numbers
@@ -219,8 +218,7 @@ def dense_crf(
             f"scores: their shape is {tuple(np.shape(probs))}, a batch; give {len(probs)} photos, "
             "with as many clique maps or none, or give one photo's scores as (labels, H, W)"
         )
-    out = probs.new_empty(probs.shape).float() if is_tensor(probs) else None
-    out = np.empty(np.shape(probs), np.float32) if out is None else out
+    out = probs.detach().float().clone() if is_tensor(probs) else np.empty_like(probs, np.float32)
     for i in range(len(probs)):
         out[i] = PhotoCrf(photo[i], maps[i]).solve(probs[i], solver, parameters)
     return out

@@ -68,6 +68,8 @@ class CrfParameters:
             ):
                 bound = "0 or more" if zero else "above 0"
                 raise InputError(f"{field.name} is {value!r}; give {noun}, {bound}")
+        if self.clique_share > 0.5:
+            raise InputError(f"clique_share is {self.clique_share!r}; give 0 to 0.5")
 
     def sigmas(self, height: int, width: int) -> tuple[float, float]:
         """Return the bilateral and the Gaussian kernel's width in pixels, for a photo's size."""

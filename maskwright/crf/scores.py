@@ -8,7 +8,7 @@ import numpy as np
 from maskwright.errors import InputError
 
 FLOOR = 1e-5  # the least probability, as in pydensecrf's `unary_from_softmax`
-SLACK = 1e-3  # how far rounding may have carried a probability outside 0 to 1
+SLACK = 1e-2  # how far rounding may have carried a probability outside 0 to 1
 TORCH_DEVICES = ("cuda",)  # elsewhere Numba's filter is the quicker, or the only one that works
 
 
@@ -25,19 +25,30 @@ def on_host(value: Any) -> np.ndarray:
     return np.asarray(value)
 
 
+def range_error(probs: Any, name: str) -> InputError:
+    """Return the error for values that are no probabilities."""
+    low, high = float(probs.min()), float(probs.max())
+    if np.isnan(low):
+        return InputError(f"{name}: they hold NaN; give probabilities from 0 to 1")
+    return InputError(
+        f"{name}: they run from {low:g} to {high:g}; give probabilities from 0 to 1 "
+        "(apply softmax or sigmoid to logits)"
+    )
+
+
 class Scores:
     """One photo's probabilities.
 
     Attributes:
+        channels: (channels, N), the values as given.
         matrix: (labels, N) float32, with two labels for a sigmoid channel. It is a tensor if the
             torch filter is to run. It may be the caller's memory, so nothing writes to it.
     """
 
     def __init__(self, given: Any, size: tuple[int, ...], name: str = "scores") -> None:
-        self._name = name
         self._device = given.device if is_tensor(given) else None
         stays = self._device is not None and self._device.type in TORCH_DEVICES
-        array = given.detach().float() if stays else on_host(given)
+        array: Any = given.detach().float() if stays else on_host(given)
         self._shape = shape = tuple(array.shape)
         if len(shape) not in (2, 3) or shape[-2:] != size or 0 in shape:
             hint = ", with the labels first" if shape[:2] == size else ", the photo's size"
@@ -48,24 +59,15 @@ class Scores:
             if array.dtype.kind not in "biuf":
                 raise InputError(f"{name}: they are {array.dtype}; give floats from 0 to 1")
             array = np.ascontiguousarray(array, np.float32)
-        self._given = self.matrix = array.reshape(-1, size[0] * size[1])
-        if len(self._given) == 1:
+        self.channels: Any = array.reshape(-1, size[0] * size[1])
+        self.matrix = self.channels
+        if len(self.channels) == 1:
             join = sys.modules["torch"].cat if stays else np.concatenate
-            self.matrix = join([1 - self._given, self._given])
-
-    def range_error(self) -> InputError:
-        """Return the error for values that are no probabilities."""
-        low, high = float(self._given.min()), float(self._given.max())
-        if np.isnan(low):
-            return InputError(f"{self._name}: they hold NaN; give probabilities from 0 to 1")
-        return InputError(
-            f"{self._name}: they run from {low:g} to {high:g}; give probabilities from 0 to 1 "
-            "(apply softmax or sigmoid to logits)"
-        )
+            self.matrix = join([1 - self.channels, self.channels])
 
     def like_given(self, y: Any) -> Any:
         """Return (labels, N) probabilities in the shape, kind and device that were given."""
-        y = y[-len(self._given) :].reshape(self._shape)
+        y = y[-len(self.channels) :].reshape(self._shape)
         if self._device is None:
             return y
         return sys.modules["torch"].as_tensor(y, device=self._device)

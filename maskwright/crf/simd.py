@@ -7,44 +7,52 @@ index is checked. Numba's cache does not notice edits to this file: delete `__py
 import math
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import product
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from maskwright.threads import compiled
+
+intrinsic: Any = extending.intrinsic  # its own hints would count `typing` as an argument
 
 LANES = 16
 _INDEX = ir.IntType(32)
 # Without reference counts, passing arrays between kernels costs nothing, but none may allocate.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls."""
-    return compiled(function, **_OPTIONS)
+    dispatcher = compiled(function, **_OPTIONS)
+    # Before it reads its cache, Numba imports its whole compiler and SciPy's BLAS, which takes
+    # 0.15 s and 50 MB. Code that allocates nothing needs neither, so go straight to the reading.
+    with suppress(AttributeError):
+        dispatcher._cache.load_overload = dispatcher._cache._load_overload
+    return dispatcher
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return njit(function, forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """Return float32 zeros in which no vector straddles two cache lines."""
+def aligned(*shape: int, make: Any = np.empty) -> np.ndarray:
+    """Return a float32 array in which no vector straddles two cache lines."""
     size = math.prod(shape)
-    memory = np.zeros(size + LANES, np.float32)
+    memory = make(size + LANES, np.float32)
     skip = -memory.ctypes.data // 4 % LANES
     return memory[skip : skip + size].reshape(shape)
 
 
 def read_only(array: np.ndarray, dtype: Any) -> np.ndarray:
     """Return a contiguous, read-only form of a caller's array, so that one kernel serves all."""
-    view = np.require(array, dtype, "CAE").view()
+    view = np.require(array, dtype, ["C", "A"]).view()
     view.flags.writeable = False
     return view
 
@@ -77,18 +85,21 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: Vecto
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
-    """Point at `args[0][args[1]]`. The axes that the index leaves out count as 0."""
+    """Point at `args[0][args[1]]`.
+
+    The last axis counts as 16 long if the array has three axes, or if the index leaves it out.
+    """
     kind, index_kind = signature.args[:2]
     assert kind.layout == "C"
     parts = [(args[1], index_kind)]
-    if isinstance(index_kind, types.BaseTuple):
+    if not isinstance(index_kind, types.Integer):
         parts = list(zip(cgutils.unpack_tuple(builder, args[1]), index_kind, strict=True))
     index = [context.cast(builder, value, given, types.intp) for value, given in parts]
     array = context.make_array(kind)(context, builder, args[0])
     shape = cgutils.unpack_tuple(builder, array.shape)
-    if len(index) < kind.ndim:  # a row of one vector, whose constant length saves a multiplication
-        index.append(cgutils.intp_t(0))
+    if len(index) < kind.ndim or kind.ndim == 3:
         shape[-1] = cgutils.intp_t(LANES)
+    index += [cgutils.intp_t(0)] * (kind.ndim - len(index))
     offset = index[0]
     for size, part in zip(shape[1:], index[1:], strict=True):
         offset = builder.add(builder.mul(offset, size), part)
@@ -112,6 +123,19 @@ item = _reader(lambda array: array.dtype)
 """`item(array, index)`: one number, without the test for a negative index."""
 row = _reader(lambda array: Vector(array.dtype) if array.ndim == 2 else array.dtype)
 """`row(array, index)`: a vector of an (n, 16) array, or a number of an (n,) array."""
+
+
+@intrinsic
+def column(typing: Any, array: Any, index: Any, like: Any) -> Any:
+    """Return a tuple as long as `like`: the number at the index, and every 16th after it."""
+    result = types.UniTuple(array.dtype, len(like))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = _address(context, builder, signature, args, context.get_value_type(array.dtype))
+        items = [builder.load(builder.gep(first, [_INDEX(k * LANES)])) for k in range(len(like))]
+        return context.make_tuple(builder, result, items)
+
+    return result(array, index, like), emit
 
 
 @intrinsic

@@ -7,6 +7,7 @@ With labels y (labels, N) on the simplex, unary φ and the weighted sum K of the
 K is splat, blur, slice. Slicing is the transpose of splatting, so ⟨y, Ky⟩ is taken on the lattice.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from typing import Any, Protocol
 
@@ -18,7 +19,10 @@ from maskwright.crf.cliques import Cliques
 class Field(Protocol):
     """A unary and a filter. A grid holds splatted values, and messages are a blurred grid."""
 
-    unary: Any
+    shape: tuple[int, int]
+
+    def unary_cost(self, y: Any) -> float:
+        """Return ⟨φ, y⟩."""
 
     def splat(self, y: Any) -> Any:
         """Return the grid of (labels, N) values."""
@@ -29,23 +33,42 @@ class Field(Protocol):
     def slice(self, messages: Any) -> Any:
         """Return the (labels, N) values that the messages bring: Ky."""
 
-    def marginals(self, messages: Any, overwrite: bool = False) -> Any:
-        """Return softmax(Ky − φ), or softmax(−φ) for None. `overwrite` allows reusing φ."""
+    def marginals(self, messages: Any) -> Any:
+        """Return softmax(Ky − φ), or softmax(−φ) for None."""
 
     def splat_marginals(self, messages: Any) -> Any:
         """Return `splat(marginals(messages))`."""
 
     def best_labels(self, messages: Any, cliques: Any, bonus: Any) -> tuple[Any, Any, float]:
-        """Return argmax(Ky − φ + bonus[cliques]), with its one-hot form's grid and unary cost."""
+        """Return argmax(Ky − φ + bonus[cliques]), with its one-hot form's grid and unary cost.
+
+        The next call may write over them.
+        """
+
+    def move_towards(self, y: Any, labels: Any, step: float) -> None:
+        """Move y, in place, by `step` towards the one-hot form of (N,) labels."""
+
+    def blend(self, grid: Any, other: Any, step: float) -> None:
+        """Move a grid, in place, by `step` towards another."""
 
     def dot(self, a: Any, b: Any) -> float:
-        """Return the inner product of two arrays of one shape."""
+        """Return the inner product of two grids."""
 
     def clique_sums(self, cliques: Any, count: int, y: Any) -> np.ndarray:
         """Return (count, labels) sums over each clique, of y or of (N,) labels in one-hot form."""
 
     def from_host(self, array: np.ndarray) -> Any:
         """Return a NumPy array as the field's kind of array."""
+
+
+def last(iterates: Iterator[Any]) -> Any:
+    """Run a solver to its end, and return what it yielded last."""
+    return deque(iterates, maxlen=1).pop()
+
+
+def entropy(y: np.ndarray) -> float:
+    """Return −⟨y, ln y⟩."""
+    return -float(np.sum(y * np.log(np.maximum(y, 1e-20)), dtype=np.float64))
 
 
 def mean_field(field: Field, iterations: int) -> Iterator[Any]:
@@ -62,7 +85,7 @@ def mean_field(field: Field, iterations: int) -> Iterator[Any]:
 
 def kernel_mass(field: Field) -> float:
     """Return ⟨1, K1⟩."""
-    ones = np.ones((1, field.unary.shape[1]), np.float32)
+    ones = np.ones((1, field.shape[1]), np.float32)
     grid = field.splat(field.from_host(ones))
     return field.dot(grid, field.blur(grid))
 
@@ -70,7 +93,7 @@ def kernel_mass(field: Field) -> float:
 def relaxed_energy(field: Field, y: Any) -> float:
     """Return f(y)."""
     grid = field.splat(y)
-    return field.dot(field.unary, y) + (kernel_mass(field) - field.dot(grid, field.blur(grid))) / 2
+    return field.unary_cost(y) + (kernel_mass(field) - field.dot(grid, field.blur(grid))) / 2
 
 
 def frank_wolfe(
@@ -81,10 +104,9 @@ def frank_wolfe(
     Yield the objective at the start and after each step (Desmaison et al. 2016, Joy et al. 2019).
     Only the vertex s is filtered. All that is needed of y is linear in it, and moves with it.
     """
-    points = field.from_host(np.arange(y.shape[1]))
     grid = field.splat(y)
     messages = field.blur(grid)
-    cost, yy, mass = field.dot(field.unary, y), field.dot(grid, messages), kernel_mass(field)
+    cost, yy, mass = field.unary_cost(y), field.dot(grid, messages), kernel_mass(field)
     members = bonus = None
     if cliques:
         members = field.from_host(cliques.members)
@@ -114,9 +136,9 @@ def frank_wolfe(
         step = exact_step(slope, curvature)
         cost += step * (s_cost - cost)
         yy = (1 - step) ** 2 * yy + step * (1 - step) * sy + step**2 * ss
-        grid, messages = _blend(grid, s_grid, step), _blend(messages, s_messages, step)
-        y *= 1 - step
-        y[labels, points] += step
+        field.blend(grid, s_grid, step)
+        field.blend(messages, s_messages, step)
+        field.move_towards(y, labels, step)
         if cliques:
             sums, z = sums + step * d_sums, z + step * d_z
         yield objective()
@@ -125,11 +147,3 @@ def frank_wolfe(
 def exact_step(slope: float, curvature: float) -> float:
     """Return the t in [0, 1] that minimises slope t + curvature t², for a negative slope."""
     return min(1.0, -slope / (2 * curvature)) if curvature > 0 else 1.0
-
-
-def _blend(old: Any, new: Any, step: float) -> Any:
-    if step < 1:
-        new -= old
-        new *= step
-        new += old
-    return new

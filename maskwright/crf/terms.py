@@ -6,6 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from maskwright.errors import InputError
+
+_MOST_WIDTHS = 1e7  # beyond this, float32 cannot place a point in the lattice
+
 
 @dataclass(frozen=True)
 class Term:
@@ -24,6 +28,18 @@ class Term:
     width: int = 0
     before: float = 0.5
     after: float = 0.5
+
+    def __post_init__(self) -> None:
+        sizes: list[float] = [self.width, len(self.values) // self.width] if self.width else []
+        if self.values.size:
+            largest = max(float(self.values.max()), -float(self.values.min()))
+            sizes += [largest] * self.values.shape[1]
+        for size, sigma in zip(sizes, self.sigmas, strict=True):
+            if not 0 <= size < sigma * _MOST_WIDTHS:
+                raise InputError(
+                    f"a pairwise term has features up to {size:g} and a width of {sigma:g}; "
+                    f"give a positive width, and finite features under {_MOST_WIDTHS:g} widths"
+                )
 
     @property
     def corners(self) -> int:

@@ -22,8 +22,7 @@ class TorchLattice:
     """
 
     def __init__(self, points: int, terms: Sequence[Term], device: torch.device) -> None:
-        index = [torch.empty(points, 0, dtype=torch.long, device=device)]
-        weights = [torch.empty(points, 0, device=device)]
+        index, weights = [], []
         self._neighbours: list[Tensor] = []
         self._gains = [term.gain for term in terms]
         self._starts = [0]
@@ -39,8 +38,6 @@ class TorchLattice:
             weights.append(barycentric)
             self._starts.append(self._starts[-1] + len(vertices) + 1)
         self._index, self._weights = torch.cat(index, dim=1), torch.cat(weights, dim=1)
-        if not terms:
-            return
         slots, order = self._index.flatten().sort(stable=True)
         self._points = order.div(self._index.shape[1], rounding_mode="floor")
         self._offsets = torch.searchsorted(slots, torch.arange(self._starts[-1], device=device))
@@ -54,8 +51,6 @@ class TorchLattice:
 
     def splat(self, values: Tensor) -> Tensor:
         """Return the grid of (N, channels) values."""
-        if not self._neighbours:
-            return values.new_zeros(0, values.shape[1])
         values, weights = values.contiguous(), self._splat_weights
         return embedding_bag(
             self._points, values, self._offsets, mode="sum", per_sample_weights=weights
@@ -74,8 +69,6 @@ class TorchLattice:
 
     def slice(self, grid: Tensor) -> Tensor:
         """Return the (N, channels) values of a grid."""
-        if not self._neighbours:
-            return grid.new_zeros(len(self._index), grid.shape[1])
         return embedding_bag(self._index, grid, mode="sum", per_sample_weights=self._weights)
 
 
@@ -98,28 +91,32 @@ def _enclose(features: Tensor, term: Term, steps: Tensor) -> tuple[Tensor, Tenso
     return keys, parts - torch.cat([parts[:, 1:], parts[:, :1] - 1], dim=1)
 
 
+def negative_log(probs: Tensor, floor: float) -> tuple[Tensor, float]:
+    """Return −ln max(p, floor), and how far the probabilities stray from ½."""
+    return -probs.clamp(min=floor).log(), float((probs - 0.5).abs().max())
+
+
 class TorchField:
     """Implements `solvers.Field` for the Potts model, on the device of `unary`."""
 
     def __init__(self, lattice: TorchLattice, unary: Tensor, pulls: Sequence[float]) -> None:
-        self.lattice, self.unary, self.pulls = lattice, unary, pulls
+        self._lattice, self._unary, self._pulls = lattice, unary, pulls
+        self.shape = unary.shape[0], unary.shape[1]
 
-    @staticmethod
-    def unary_of(probs: Tensor, floor: float, slack: float) -> Tensor | None:
-        valid = bool(((probs >= -slack) & (probs <= 1 + slack)).all())
-        return -probs.clamp(min=floor).log() if valid else None
+    def unary_cost(self, y: Tensor) -> float:
+        return self.dot(self._unary, y)
 
     def splat(self, y: Tensor) -> Tensor:
-        return self.lattice.splat(y.T)
+        return self._lattice.splat(y.T)
 
     def blur(self, grid: Tensor, overwrite: bool = False) -> Tensor:
-        return self.lattice.blur(grid, self.pulls)
+        return self._lattice.blur(grid, self._pulls)
 
     def slice(self, messages: Tensor) -> Tensor:
-        return self.lattice.slice(messages).T
+        return self._lattice.slice(messages).T
 
-    def marginals(self, messages: Tensor | None, overwrite: bool = False) -> Tensor:
-        scores = -self.unary if messages is None else self.slice(messages) - self.unary
+    def marginals(self, messages: Tensor | None) -> Tensor:
+        scores = -self._unary if messages is None else self.slice(messages) - self._unary
         return scores.softmax(dim=0).contiguous()
 
     def splat_marginals(self, messages: Tensor | None) -> Tensor:
@@ -128,18 +125,24 @@ class TorchField:
     def best_labels(
         self, messages: Tensor, cliques: Tensor | None, bonus: np.ndarray | None
     ) -> tuple[Tensor, Tensor, float]:
-        scores = self.slice(messages) - self.unary
+        scores = self.slice(messages) - self._unary
         if bonus is not None:
             scores += self.from_host(bonus.astype(np.float32))[cliques].T
         labels = scores.argmax(dim=0)
-        vertex = (labels == torch.arange(len(scores), device=scores.device)[:, None]).float()
-        return labels, self.splat(vertex), self.dot(self.unary, vertex)
+        vertex = torch.zeros_like(self._unary).scatter_(0, labels[None], 1.0)
+        return labels, self.splat(vertex), self.unary_cost(vertex)
+
+    def move_towards(self, y: Tensor, labels: Tensor, step: float) -> None:
+        y.mul_(1 - step)[labels, torch.arange(len(labels), device=y.device)] += step
+
+    def blend(self, grid: Tensor, other: Tensor, step: float) -> None:
+        grid.lerp_(other, step)
 
     def dot(self, a: Tensor, b: Tensor) -> float:
         return float((a * b).sum(dtype=torch.float64))
 
     def clique_sums(self, cliques: Tensor, count: int, y: Tensor) -> np.ndarray:
-        labels = len(self.unary)
+        labels = len(self._unary)
         if y.ndim == 1:
             sums = torch.bincount(cliques * labels + y, minlength=count * labels)
             return sums.reshape(count, labels).cpu().numpy()
@@ -148,4 +151,4 @@ class TorchField:
         return sums.cpu().numpy() / unit
 
     def from_host(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, device=self.unary.device)
+        return torch.as_tensor(array, device=self._unary.device)
