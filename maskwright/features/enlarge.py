@@ -2,9 +2,8 @@
 
 import cv2
 import numpy as np
-from numba import njit
 
-from maskwright.threads import run_ranges
+from maskwright.threads import compiled, run_ranges
 
 COLOUR_SIGMA = 12.0  # grey levels
 LEAST_STEP = 0.1  # where the map varies less than this, plain interpolation serves
@@ -24,7 +23,7 @@ def enlarge_map(values: np.ndarray, small: np.ndarray, photo: np.ndarray) -> np.
     return np.clip(enlarged, 0, 1, out=enlarged)
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _redraw(
     start: int,
     stop: int,

@@ -3,10 +3,13 @@
 This SLIC works on one plane per channel, so that its inner loop runs on vector instructions.
 """
 
+from functools import partial
+
 import cv2
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
+
+from maskwright.threads import compiled
 
 ITERATIONS = 10
 
@@ -58,7 +61,7 @@ def border_regions(labels: np.ndarray) -> np.ndarray:
     return np.array([np.bincount(side, minlength=size) > 0 for side in sides])
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _centres(planes: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     """Return the mean L, a, b, y and x of every label that still has pixels."""
     sums = np.zeros((count, 6))
@@ -90,7 +93,7 @@ def _centres(planes: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     return centres[:kept]
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@partial(compiled, fastmath=True)
 def _assign(
     planes: np.ndarray,
     centres: np.ndarray,
@@ -119,7 +122,7 @@ def _assign(
                     owner[x] = label
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _connect(labels: np.ndarray, smallest: int) -> np.ndarray:
     """Number the 4-connected pieces. One under `smallest` pixels joins a piece met before it."""
     height, width = labels.shape

@@ -1,4 +1,4 @@
-"""The settings of the chain, and three named choices of them."""
+"""The settings of the chain, and their defaults for each kind of features."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, get_args
@@ -14,6 +14,8 @@ MAX_SUPERPIXELS = 4000  # per layer; the Lab chain's memory grows with their squ
 class SaliencyParameters:
     """The defaults are the method of Jiang et al. (2018).
 
+    `borders="all", threshold=None, layers=[250]` is the MC baseline (Jiang et al. 2013).
+
     Attributes:
         features: "lab" walks over superpixels and their colours, "deep" over DINOv2 patches.
         borders: "all" absorbs at the four borders, "three" drops the one that differs the most, and
@@ -27,7 +29,7 @@ class SaliencyParameters:
     features: Features = "lab"
     borders: Borders = "three"
     threshold: float | None = 0.2
-    layers: tuple[int, ...] = (250, 200, 300)
+    layers: tuple[int, ...] = (250, 100, 400)
     compactness: float = 20.0
     sigma_squared: float = 0.1
 
@@ -45,7 +47,6 @@ class SaliencyParameters:
 
 
 PUBLISHED = SaliencyParameters()
-MC = SaliencyParameters(borders="all", threshold=None, layers=(250,))  # Jiang et al. (2013)
 DEEP = SaliencyParameters("deep", "each", None, (300, 500, 800), 15.0, 0.09)
 
 
