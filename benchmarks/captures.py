@@ -80,20 +80,23 @@ def jittered(pair: Pair, random: np.random.Generator, size: tuple[int, int]) -> 
     scale = size[1] / height * random.uniform(0.85, 1.1)
     move = cv2.getRotationMatrix2D((width / 2, height / 2), random.uniform(-12, 12), scale)
     move[:, 2] += np.multiply(size, random.uniform(0.45, 0.55, 2)) - (width / 2, height / 2)
-    photo, mask = (
-        cv2.warpAffine(picture, move, size, borderMode=cv2.BORDER_REPLICATE)
-        for picture in (pair[0], pair[1] * np.uint8(255))
-    )
+    photo, mask = (cv2.warpAffine(picture, move, size) for picture in (pair[0], pair[1] * 255))
     return photo, (mask > 127).view(np.uint8)
 
 
-def composite(pair: Pair, scene: np.ndarray, random: np.random.Generator, width: int) -> Pair:
+def composite(pair: Pair, scene: np.ndarray, random: np.random.Generator) -> Pair:
     """Paste an object on a scene, along an outline with detail that only the full size shows."""
-    size = width, width * 2 // 3
-    photo, mask = jittered(pair, random, (900, 600))
+    size = 6000, 4000
+    left, top, across, down = cv2.boundingRect(pair[1])
+    box = np.s_[top : top + down, left : left + across]
+    margin = {"top": down // 5, "bottom": down // 5, "left": 0, "right": 0}
+    photo, mask = (
+        cv2.copyMakeBorder(p[box], **margin, borderType=cv2.BORDER_CONSTANT) for p in pair
+    )
+    photo, mask = jittered((photo, mask), random, (900, 600))
     depth = cv2.distanceTransform(mask, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     outline = cv2.resize(cv2.GaussianBlur(depth, (0, 0), 1), size, interpolation=cv2.INTER_CUBIC)
-    ripple = random.uniform(2, 4.5, (size[1] // 12, size[0] // 12)).astype(np.float32)
+    ripple = random.uniform(7, 9.5, (size[1] // 12, size[0] // 12)).astype(np.float32)
     truth = (outline > cv2.resize(ripple, size, interpolation=cv2.INTER_CUBIC)).view(np.uint8)
     front, back = (cv2.resize(p, size, interpolation=cv2.INTER_CUBIC) for p in (photo, scene))
     picture = cv2.GaussianBlur(cv2.copyTo(front, truth, back), (0, 0), 0.8)  # the lens
@@ -121,11 +124,10 @@ def count(data: Path, work: Path, quality: str, quick: bool) -> None:
 
 def size(data: Path, work: Path, quality: str, quick: bool) -> None:
     views = load_set(min((data / "multiview").iterdir()))[: 2 if quick else 12]
-    scenes = sorted((data / "davis").glob("*/images"))
+    scenes = load_set(min((data / "davis").iterdir()))
     random, small, large = np.random.default_rng(0), work / "size-1", work / "size-24"
     for number, view in enumerate(views):
-        scene = read_photo(min(scenes[number].iterdir()))
-        photo, truth = composite(view, scene, random, 6000)
+        photo, truth = composite(view, scenes[number][0], random)
         save(large, number, photo, truth)
         shrunk = cv2.resize(photo, (1224, 816), interpolation=cv2.INTER_AREA)
         save(small, number, shrunk, fit_labels(truth, shrunk.shape))

@@ -47,6 +47,7 @@ class Progress:
             self._bars.stop()
 
     def __call__(self, stage: str, done: int, total: int) -> None:
+        stage = stage[:1].upper() + stage[1:]
         if sys.stderr.isatty():
             self._draw(stage, done, total)
         else:

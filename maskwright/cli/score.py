@@ -57,12 +57,13 @@ def score(
     legend = legend_beside(predictions)
     scores, failed = {}, {}
     with Progress() as progress:
-        for done, (name, (predicted, true)) in enumerate(pairs.items()):
-            progress("score", done, len(pairs))
+        for done, (name, (predicted, true)) in enumerate(pairs.items(), 1):
             try:
                 scores[name] = _score_pair(predicted, true, maps, legend)
             except InputError as error:
                 failed[name] = str(error)
+            if scores:
+                progress("Scoring", done, len(pairs))
     if not scores:
         raise InputError(next(iter(failed.values())))
     every = list(scores.values())

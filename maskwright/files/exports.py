@@ -118,7 +118,7 @@ class Export:
                 except InputError as error:
                     failed[self.photos[index].name] = str(error)
                 if progress:
-                    progress(self.format, done, len(tasks))
+                    progress(f"Exporting {self.format}", done, len(tasks))
         finally:
             pool.shutdown(cancel_futures=True)
         if self.format == "coco" and objects:

@@ -90,7 +90,7 @@ def write_frames(
     position = 0
     with _open(video) as capture:
         for done, frame in enumerate(frames):
-            progress("frames", done, len(frames))
+            progress("Frames", done, len(frames))
             while position <= int(frame.stem) and capture.grab():
                 position += 1
             if position <= int(frame.stem):  # a trimmed video holds packets that are never shown
@@ -99,7 +99,7 @@ def write_frames(
             write_atomic(
                 frame.path, cv2.imencode(".jpg", capture.retrieve()[1], _JPEG)[1].tobytes()
             )
-    progress("frames", len(frames), len(frames))
+    progress("Frames", len(frames), len(frames))
     _check_marked(video, marked, position)
     names = [frame.name for frame in frames]
     for name in set(earlier["names"]) - set(names):

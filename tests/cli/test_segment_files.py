@@ -252,7 +252,7 @@ def test_a_video_run_resumes_and_restarts(cli, refused, video, by_colour):
     by_colour.stop_after = 2
     cli(*video, "--prior", "frame_5.png")
     by_colour.stop_after = None
-    assert "frames" not in cli(*video, "--prior", "frame_5.png", "--resume").err
+    assert "Frames" not in cli(*video, "--prior", "frame_5.png", "--resume").err
     assert by_colour.seen == [0, 1, 2, 3]
     cli(*video[:-1], "5", "--prior", "out/masks/000005.png", "--overwrite")
     assert sorted(os.listdir("out/frames")) == ["000000.jpg", "000005.jpg"]

@@ -1,0 +1,98 @@
+"""`segment` and `demo` from end to end, with the real model."""
+
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+from skimage import data as samples
+
+from maskwright.cli.job import Job
+from maskwright.files.masks import read_mask
+from maskwright.metrics import iou
+
+SEGMENT = ("segment", "photos", "--quality", "fast", "-o")
+PRIOR = ("--prior", "truth/a.png")
+
+
+def test_the_demo_finds_the_motorcycle_in_the_other_view(cli):
+    result = cli("demo")
+    assert result.code == 0 and Path(result.out.split()[-1]).is_file()
+    # The pair's measured disparity carries the prior over to the right view.
+    disparity = samples.stereo_motorcycle()[2]
+    prior = read_mask("maskwright-demo/priors/motorcycle_left.png")
+    y, x = np.nonzero((prior > 0) & np.isfinite(disparity))
+    moved = np.zeros_like(prior)
+    moved[y, np.rint(x - disparity[y, x]).astype(int)] = 1
+    moved = cv2.morphologyEx(moved, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+    assert iou(read_mask("maskwright-demo/masks/motorcycle_right.png"), moved) > 0.85
+    assert cli("demo").code == 0
+
+
+def test_the_demo_leaves_another_folder_alone(refused, capture):
+    capture("a.jpg")
+    assert "not empty" in refused("demo", "-o", "photos")
+
+
+def test_an_awkward_capture(cli, capture, report):
+    truth = capture("a.png", "b.jpg") | capture("cam/c.jpg", shape=(170, 110), orientation=6)
+    cv2.imwrite("photos/deep.tif", cv2.imread("photos/b.jpg").astype(np.uint16) * 257)
+    Image.new("RGB", (8, 8), "grey").save("photos/tiny.png")
+    Image.new("RGB", (300, 90), "white").save("photos/flat.jpg")
+    Path("photos/cut.jpg").write_bytes(Path("photos/b.jpg").read_bytes()[:2000])
+    result = cli(*SEGMENT, "out", *PRIOR)
+    assert result.code == 1 and [row["name"] for row in report()["failed"]] == ["cut.jpg"]
+    for name, mask in truth.items():
+        assert iou(read_mask(Path("out/masks", name).with_suffix(".png")), mask) > 0.9
+    assert iou(read_mask("out/masks/deep.png"), read_mask("out/masks/b.png")) > 0.99
+    assert read_mask("out/masks/tiny.png").shape == (8, 8)
+    assert read_mask("out/masks/flat.png").shape == (90, 300)
+    assert all(0 <= row["confidence"] <= 1 for row in report()["photos"])
+
+
+def test_a_resumed_run_equals_an_unbroken_one(cli, capture, snapshot, report, monkeypatch):
+    capture("a.jpg", "b.jpg", "c.jpg", "d.jpg")
+    cli(*SEGMENT, "unbroken", *PRIOR)
+    save, saved = Job.save, []
+
+    def stop_after_two(job, index, outcome):
+        if len(saved) == 2:
+            raise KeyboardInterrupt
+        saved.append(save(job, index, outcome))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Job, "save", stop_after_two)
+        assert cli(*SEGMENT, "out", *PRIOR).code == 130
+    assert "2 of 4" in cli(*SEGMENT, "out", *PRIOR, "--resume").err
+    assert snapshot("out/masks") == snapshot("unbroken/masks") and report() == report("unbroken")
+
+
+def test_strokes_on_a_photo_outside_the_set(cli, capture):
+    truth = capture("a.jpg", "b.jpg")
+    shutil.move("photos/a.jpg", "studio.jpg")
+    strokes = np.zeros((96, 128, 3), np.uint8)
+    strokes[cv2.erode(truth["a.jpg"].view(np.uint8), np.ones((13, 13))) > 0] = 0, 255, 0
+    strokes[cv2.dilate(truth["a.jpg"].view(np.uint8), np.ones((13, 13))) == 0] = 255, 0, 0
+    Image.fromarray(strokes).save("strokes.png")
+    assert cli(*SEGMENT, "out", "--strokes", "studio.jpg=strokes.png").code == 0
+    assert iou(read_mask("out/masks/b.png"), truth["b.jpg"]) > 0.9
+
+
+def test_with_no_marks_the_report_says_how_to_choose(cli, capture, report):
+    truth = capture("a.jpg", "b.jpg")
+    assert "chosen automatically" in cli(*SEGMENT, "out").out
+    assert "--prior" in report()["notes"][0] and not any(r["prior"] for r in report()["photos"])
+    assert iou(read_mask("out/masks/b.png"), truth["b.jpg"]) > 0.75
+
+
+def test_missing_weights_and_devices_are_named(refused, capture):
+    capture("a.jpg", "b.jpg")
+    assert "truth" in refused(*SEGMENT, "out", *PRIOR, "--weights", "truth")
+    assert "abacus" in refused(*SEGMENT, "out", *PRIOR, "--device", "abacus")
+
+
+def test_a_damaged_photo_under_the_prior_is_named(refused, capture):
+    capture("a.jpg", "b.jpg")
+    Path("photos/a.jpg").write_bytes(Path("photos/a.jpg").read_bytes()[:2000])
+    assert "a.jpg" in refused(*SEGMENT, "out", *PRIOR)
