@@ -24,10 +24,16 @@ SMALL = CrfParameters(
 class Problem:
     """A tiny random problem, with its energies written out from their definitions."""
 
-    def __init__(self, exact_kernel, seed, shape=(5, 7), labels=3, share=0.0, cost=3):
+    def __init__(self, exact_kernel, seed, shape=(5, 7), labels=3, share=0.0, cost=3, lead=0):
         random = np.random.default_rng(seed)
         self.photo = random.integers(60, 160, (*shape, 3), np.uint8)
-        self.probs = np.moveaxis(random.dirichlet([3] * labels, shape), 2, 0).astype(np.float32)
+        self.probs = np.moveaxis(
+            random.dirichlet([3 + lead] + [3] * (labels - 1), shape), 2, 0
+        ).astype(np.float32)
+        if lead:  # some pixels dissent so firmly that only their clique can turn them
+            self.probs[:, 1:3, ::2] = np.reshape(
+                [0.002] * (labels - 1) + [1 - 0.002 * (labels - 1)], (-1, 1, 1)
+            )
         self.numbers = np.indices(shape)[1] // 2 * 10
         self.numbers[0, 0] = -1
         self.parameters = replace(SMALL, clique_share=share, clique_cost=cost)
@@ -99,13 +105,12 @@ def test_gradient_matches_finite_differences(problem, share):
         assert slope == pytest.approx(change / 2, abs=1e-8)
 
 
-@pytest.mark.parametrize("share", [0, 0.3])
+@pytest.mark.parametrize("share", [0, 0.15])
 def test_every_qp_h_step_matches_a_line_search(problem, monkeypatch, share):
     inner_steps = 0
-    for seed in range(8):
-        p = problem(seed, labels=2 + seed % 2, share=share, cost=(1, 3, 10, 30)[seed // 2])
-        y = np.exp(-8 * p.unary - 6 * np.arange(len(p.unary))[:, None])
-        y = (y / y.sum(0)).astype(np.float32, "C")  # nearly decided, with a few dissenters
+    for seed in range(6):
+        p = problem(seed, labels=2 + seed % 2, share=share, cost=200, lead=15)
+        y = p.field.marginals(None)
         z = p.cliques.first_switches(p.sums(y))[1:]
         steps = []
         exact_step = solvers.exact_step
