@@ -19,8 +19,8 @@ from maskwright.errors import InputError
 COMMANDS = ["demo", "segment", "app", "saliency", "export", "score", "tune"]
 
 _REMEDIES = {
-    errno.ENOSPC: "free some space and run again",
-    errno.EDQUOT: "free some space and run again",
+    errno.ENOSPC: "free some space, then run again with --resume or --overwrite",
+    errno.EDQUOT: "free some space, then run again with --resume or --overwrite",
     errno.EACCES: "check its permissions, or choose another folder",
     errno.EROFS: "choose another folder",
 }

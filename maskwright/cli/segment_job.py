@@ -12,7 +12,7 @@ from maskwright.arrays import fit_labels
 from maskwright.cli.console import say
 from maskwright.cli.job import Job
 from maskwright.errors import InputError
-from maskwright.files.exports import Export
+from maskwright.files.exports import FORMATS, Export
 from maskwright.files.images import read_photo
 from maskwright.files.marks import Marks, read_marks
 from maskwright.files.pairing import STRAY, split_mark
@@ -121,6 +121,11 @@ def segment_photos(
         for export in exports:
             job.results.failed |= export.write(masks, marks.legend, job.progress)
             job.remarks.append(export.advice)
+        for name in sorted(FORMATS.keys() - {export.format for export in exports}):
+            if todo and (out / name).is_dir():
+                job.remarks.append(
+                    f"{out / name} holds earlier masks; renew it with --format {name}"
+                )
         if not marks.files:
             job.remarks.append(AUTOMATIC)
 

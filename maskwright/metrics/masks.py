@@ -38,9 +38,12 @@ def boundary_iou(
 
 def inner_band(mask: np.ndarray, width: int) -> np.ndarray:
     """Mark the mask's pixels within `width` king's moves of its outside or the picture's edge."""
-    inside = mask != 0
+    band = np.ascontiguousarray(mask != 0)
+    left, top, across, down = cv2.boundingRect(band.view(np.uint8))
+    inside = band[top : top + down, left : left + across]
     depth = cv2.distanceTransform(np.pad(inside, 1).view(np.uint8), cv2.DIST_C, 3)
-    return inside & (depth[1:-1, 1:-1] <= width)
+    inside &= depth[1:-1, 1:-1] <= width
+    return band
 
 
 def mask_scores(prediction: np.ndarray, truth: np.ndarray) -> dict[str, float]:

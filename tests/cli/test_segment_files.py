@@ -194,6 +194,12 @@ def test_resume_does_not_take_an_earlier_runs_masks_as_done(cli, capture, by_col
     assert by_colour.seen == [0, 1, 2] and not Path("out/retouched").exists()
 
 
+def test_an_export_that_is_out_of_date_is_named(cli, capture):
+    capture("a.jpg", "b.jpg")
+    assert "earlier" not in cli(*SEGMENT, "--format", "colmap").out
+    assert "renew it with --format colmap" in cli(*SEGMENT, "--overwrite").out
+
+
 def test_resume_refuses_another_run(cli, refused, capture):
     capture("a.jpg", "b.jpg")
     cli(*SEGMENT)
