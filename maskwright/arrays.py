@@ -90,6 +90,8 @@ def as_labels(mask: Any, name: str = "mask", legend: Legend | None = None) -> np
         raise InputError(f"{name}: its shape is {array.shape}; give a mask as (H, W)")
     if array.dtype.kind in "iu" and 255 < array.max() < 2**15:
         raise InputError(f"{name}: it has label {array.max()}; use labels up to {MAX_LABELS}")
+    if array.ndim == 2 and array.dtype.kind == "f" and 0 <= array.min() <= array.max() <= 1:
+        array = array > 0.5
     array = np.ascontiguousarray(_eight_bits(array, name))
     if array.ndim == 3:
         labels = _labels_of_channels(array, name, legend)
@@ -213,7 +215,7 @@ def _labels_of_grey(grey: np.ndarray, legend: Legend) -> np.ndarray:
     middle = np.flatnonzero(counts[1:255]) + 1
     if len(middle) == 0:
         return (grey > 127).view(np.uint8)
-    if (middle[-1] < 32 and len(middle) < 8) or (len(middle) == 1 and not counts[255]):
+    if middle[-1] < 64 or (len(middle) == 1 and not counts[255]):
         return grey.copy()
     fills_area = _histogram(grey, _flat(grey)) > 0.4 * counts
     if middle.tolist() in ([127], [128]) and (not fills_area[middle[0]] or _is_trimap(grey)):

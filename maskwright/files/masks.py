@@ -104,7 +104,8 @@ def encode_mask(labels: np.ndarray, legend: Legend | None = None) -> bytes:
 
     With a `legend`, the job's objects decide, so that all its masks are of one kind.
     """
-    objects = legend.used if legend and legend.used else {1, *labels_in(labels.view(np.uint8))}
+    labels = labels.astype(np.uint8, copy=False)
+    objects = legend.used if legend and legend.used else {1, *labels_in(labels)}
     if len(objects) == 1:
         return encode_png((labels > 0) * np.uint8(255))
     return encode_png(labels, [label_colour(label, legend) for label in range(256)])

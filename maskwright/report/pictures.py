@@ -25,9 +25,8 @@ def outlined(photo: np.ndarray, labels: np.ndarray, legend: Legend | None = None
     """Draw each object's outline on the photo, and dim the background. Sizes may differ."""
     small = shrink(photo)
     height, width = small.shape[:2]
-    fine = cv2.resize(
-        labels.view(np.uint8), (2 * width, 2 * height), interpolation=cv2.INTER_NEAREST_EXACT
-    )
+    labels = labels.astype(np.uint8, copy=False)
+    fine = cv2.resize(labels, (2 * width, 2 * height), interpolation=cv2.INTER_NEAREST_EXACT)
     canvas = cv2.resize(small, (2 * width, 2 * height))
     grey = cv2.cvtColor(cv2.cvtColor(canvas, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     canvas = cv2.copyTo(canvas, fine, cv2.addWeighted(canvas, 0.25, grey, 0.25, 0))

@@ -24,6 +24,7 @@ MASK_FORMS = {
     "0/65535": lambda m: m.astype(np.uint16) * 65535,
     "floats": lambda m: m.astype(np.float32),
     "probabilities": lambda m: 0.2 + 0.6 * m + np.linspace(-0.19, 0.19, m.shape[1]),
+    "two probabilities": lambda m: 0.2 + 0.6 * m,
     "last axis": lambda m: m[..., None],
     "first axis": lambda m: m[None],
     "rgb": lambda m: np.dstack([m * 255] * 3),
@@ -80,6 +81,11 @@ def test_class_numbers_are_kept(blobs, seed):
 def test_tiny_label_maps_are_kept():
     assert as_labels([[0, 1, 2], [3, 255, 0]]).tolist() == [[0, 1, 2], [3, 255, 0]]
     assert as_labels(np.array([[0.0, 2.0, 7.0]])).tolist() == [[0, 2, 7]]
+
+
+def test_class_numbers_are_kept_however_scattered():
+    labels = np.random.default_rng(0).integers(0, 21, (30, 40))
+    assert np.array_equal(as_labels(labels), labels)
 
 
 def test_a_trimaps_band_is_unscored_but_a_grey_object_is_an_object():
