@@ -8,7 +8,8 @@ import numpy as np
 
 from maskwright.crf import field_kernels as kernels
 from maskwright.crf.lattice import Lattice
-from maskwright.crf.simd import LANES, aligned, read_only
+from maskwright.crf.memory import aligned, read_only
+from maskwright.crf.simd import LANES
 from maskwright.threads import run_each, run_ranges
 
 _NO_GRID = np.empty((0, 0, LANES), np.float32)
@@ -43,10 +44,10 @@ class CpuField:
             lattice.slice_weights,
         )
         self._bands = []
-        for start, stop in lattice.bands:
+        for band, owned in zip(lattice.bands, lattice.owned, strict=True):
             scratch = aligned(chunks * LANES, LANES), aligned(chunks, LANES)
             live = aligned(chunks, LANES).ravel().view(np.int32)  # in cache lines of its own
-            self._bands.append(kernels.Band(start, stop, *shared, *scratch, live))
+            self._bands.append(kernels.Band(*band, owned, *shared, *scratch, live))
 
     def unary_cost(self, y: np.ndarray) -> float:
         return self.dot(self._unary, blocks_of(y)[0])
@@ -70,7 +71,7 @@ class CpuField:
         return out
 
     def slice(self, messages: np.ndarray) -> np.ndarray:
-        out = np.empty(self.shape, np.float32)
+        out = aligned(*self.shape)
         self._run(kernels.slice_pass, messages, out)
         return out
 
@@ -82,7 +83,7 @@ class CpuField:
         return grid
 
     def marginals(self, messages: np.ndarray | None) -> np.ndarray:
-        out = np.empty(self.shape, np.float32)
+        out = aligned(*self.shape)
         self._softmax(_NO_GRID if messages is None else messages, _NO_GRID, out)
         return out
 
@@ -125,10 +126,12 @@ class CpuField:
 
     @cached_property
     def _vertex(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._new_grid(self._chunks), np.full(self.shape[1], -1, np.int32)
+        grid = self._new_grid(self._chunks)
+        grid.fill(0)
+        return grid, np.full(self.shape[1], -1, np.int32)
 
     def _new_grid(self, chunks: int) -> np.ndarray:
-        return aligned(chunks, self._lattice.slots, LANES, make=np.zeros)
+        return aligned(chunks, self._lattice.slots, LANES)
 
     def _softmax(self, messages: np.ndarray, grid: np.ndarray, out: np.ndarray) -> None:
         self._run(kernels.mean_field_pass, self._unary, messages, grid, out)

@@ -40,6 +40,7 @@ class Band(NamedTuple):
     """A range of blocks of the lattice, with scratch arrays of its own.
 
     Attributes:
+        owned: (terms, 2), the ranges of slots that this band alone splats on.
         corners: As long as a point has corners. That makes their count a constant of the code.
         tile: (chunks × 16, 16), one block's scores. Softmax wants a vector per label and the
             lattice a vector per point, so each chunk is transposed between them.
@@ -49,6 +50,7 @@ class Band(NamedTuple):
 
     start: int
     stop: int
+    owned: ndarray
     corners: tuple
     slots: ndarray
     weights: ndarray
@@ -92,6 +94,15 @@ def _splat(band: Band, block: int, live: int, grid: ndarray) -> None:
 
 
 @inline
+def _clear_slots(band: Band, grid: ndarray) -> None:
+    """Zero the band's part of a grid here, so that it is in this core's cache for the splat."""
+    for chunk in range(len(grid)):
+        for term in range(len(band.owned)):
+            for slot in range(band.owned[term, 0], band.owned[term, 1]):
+                store(grid, (chunk, slot), full(0.0))
+
+
+@inline
 def _clear(tile: ndarray, chunk: int) -> None:
     for i in range(LANES):
         store(tile, chunk * LANES + i, full(0.0))
@@ -124,6 +135,7 @@ def mean_field_pass(
 ) -> None:
     """Take y = softmax(sliced messages − unary), and write it to `out` or splat it on `grid`."""
     tile = band.tile
+    _clear_slots(band, grid)
     for block in range(band.start, band.stop):
         peak = _score(band, block, unary, messages)
         mass, live = full(0.0), 0
@@ -178,6 +190,7 @@ def two_label_pass(
 @kernel
 def splat_pass(band: Band, values: ndarray, grid: ndarray) -> None:
     """Splat (labels, N) values on the grid."""
+    _clear_slots(band, grid)
     for block in range(band.start, band.stop):
         for chunk in range(len(grid)):
             _clear(band.tile, chunk)

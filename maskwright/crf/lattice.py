@@ -12,7 +12,8 @@ from itertools import pairwise
 import numpy as np
 
 from maskwright.crf import lattice_kernels as kernels
-from maskwright.crf.simd import LANES, aligned, read_only
+from maskwright.crf.memory import aligned, read_only
+from maskwright.crf.simd import LANES
 from maskwright.crf.terms import Term, key_steps
 from maskwright.threads import run_each, run_ranges
 
@@ -35,6 +36,7 @@ class Lattice:
 
     Attributes:
         bands: Ranges of blocks of 16 points.
+        owned: (bands, terms, 2), each band's ranges of slots.
         index: (blocks, corners, 16), each point's slots in all terms.
         weights, slice_weights: Their weights for splatting and for slicing, normalised.
     """
@@ -59,6 +61,7 @@ class Lattice:
         starts = np.cumsum([0, *map(len, masses)]).tolist()
         self.slots = starts[-1]
         bands = len(self.bands)
+        self.owned = np.array([list(pairwise(starts))[band::bands] for band in range(bands)])
         self.graphs = [
             _connect(term, np.concatenate([keys for keys, _ in by_term[t]]), starts[t * bands])
             for t, term in enumerate(terms)
@@ -71,7 +74,7 @@ class Lattice:
                 a[slice(*self.bands[band])] for a in (self.index, self.weights, self.slice_weights)
             ]
             for t, term in enumerate(terms):
-                shift = starts[t * bands + band] - 1
+                shift = int(self.owned[band, t, 0]) - 1
                 powers = float(term.before), float(term.after)
                 kernels.normalise(*columns[t], shift, density[0], *powers, *arrays)
 
@@ -107,7 +110,8 @@ def _band_cuts(blocks: int) -> list[int]:
 
 def _hash_table(given: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """Return a table with room for that many keys, its keys, the given keys' numbers and count."""
-    table = np.zeros(1 << (3 * room).bit_length(), np.uint32)
+    table = aligned(1 << (3 * room).bit_length()).view(np.uint32)
+    table.fill(0)
     keys, numbers = np.empty(room + 1, np.int64), np.empty(len(given), np.uint32)
     return table, keys, numbers, kernels.number_keys(given, table, keys, numbers)
 
@@ -117,10 +121,10 @@ def _locate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fill one band's corners of one term. Return its vertices' keys and summed weights."""
     corners = term.corners
-    features = np.empty((corners - 1, len(index) * LANES), np.float32)
+    features = aligned(corners - 1, len(index) * LANES)
     features[:, -LANES:] = 0
     kernels.fill_features(start, stop, read_only(term.values, None), term.width, features)
-    geometry = features, term.lifting(), tuple(key_steps(corners).tolist())
+    geometry = features, term.lifting, tuple(key_steps(corners).tolist())
     scratch = aligned(2 * corners, LANES), np.empty(corners * LANES, np.int64)
     keys, mass = np.empty(1, np.int64), np.empty(1, np.float32)
     point = count = 0

@@ -4,7 +4,6 @@ Operators work lane by lane and take scalars on either side. Arrays must be C-co
 index is checked. Numba's cache does not notice edits to this file: delete `__pycache__` after one.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from contextlib import suppress
@@ -40,21 +39,6 @@ def kernel(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
     return njit(function, forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})
-
-
-def aligned(*shape: int, make: Any = np.empty) -> np.ndarray:
-    """Return a float32 array in which no vector straddles two cache lines."""
-    size = math.prod(shape)
-    memory = make(size + LANES, np.float32)
-    skip = -memory.ctypes.data // 4 % LANES
-    return memory[skip : skip + size].reshape(shape)
-
-
-def read_only(array: np.ndarray, dtype: Any) -> np.ndarray:
-    """Return a contiguous, read-only form of a caller's array, so that one kernel serves all."""
-    view = np.require(array, dtype, ["C", "A"]).view()
-    view.flags.writeable = False
-    return view
 
 
 class Vector(types.Type):

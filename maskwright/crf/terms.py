@@ -1,7 +1,7 @@
 """Pairwise terms, and the geometry that the Numba and the torch lattice share."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -51,8 +51,9 @@ class Term:
         """The constant factor of Adams et al.'s filter, which shows only without normalisation."""
         return 1 / (1 + 2.0 ** -len(self.sigmas))
 
+    @cached_property
     def lifting(self) -> np.ndarray:
-        """Return the (d + 1, d) matrix that takes features to lattice coordinates.
+        """The (d + 1, d) matrix that takes features to lattice coordinates.
 
         The permutohedral lattice is the integer grid of d + 1 dimensions, seen along its diagonal.
         The columns are orthogonal to that diagonal, and so long that the blur has variance 1.

@@ -81,7 +81,7 @@ def _features(points: int, term: Term, device: torch.device) -> Tensor:
 
 def _enclose(features: Tensor, term: Term, steps: Tensor) -> tuple[Tensor, Tensor]:
     """Return the keys and weights of each point's simplex, as `lattice_kernels._enclose` does."""
-    lifting = torch.tensor(term.lifting(), device=features.device)
+    lifting = torch.tensor(term.lifting, device=features.device)
     lifted = features.new_zeros(len(features), term.corners)
     for feature, column in zip(features.T, lifting.T, strict=True):
         lifted.addcmul_(feature[:, None], column)  # a matrix product could run in half precision

@@ -43,6 +43,7 @@ class ExactLattice(lattice.Lattice):
         self.kernels = [exact_kernel(term) for term in terms]
         self.slots = len(self.index) * 16
         self.index[:] = np.arange(self.slots).reshape(-1, 1, 16)
+        self.owned = np.array([[[0, self.slots]]])
         self.weights[:] = 0
         self.weights[:, 0] = self.index[:, 0] < points
 

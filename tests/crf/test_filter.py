@@ -14,7 +14,7 @@ def filtered(term, values):
 def slow_lattice(term, values):
     """The same filter, with a dictionary of coordinates in place of hashed keys."""
     y, x = np.divmod(np.arange(len(term.values)), term.width)
-    lifted = np.column_stack([x, y, term.values]) @ term.lifting().T.astype(float)
+    lifted = np.column_stack([x, y, term.values]) @ term.lifting.T.astype(float)
     vertices, entries = {}, []
     for point, place in enumerate(lifted):
         corner = np.floor(place).astype(int)
