@@ -22,7 +22,11 @@ PAIRWISE_RANGES = {
     "gaussian_weight": (0.5, 8.0),
     "gaussian_share": (0.003, 0.01),
 }
-CLIQUE_RANGES = {"clique_cost": (10.0, 1000.0), "clique_variance": (100.0, 10000.0)}
+CLIQUE_RANGES = {
+    "clique_cost": (10.0, 1000.0),
+    "clique_variance": (100.0, 10000.0),
+    "clique_share": (0.01, 0.5),
+}
 
 
 @dataclass(frozen=True)

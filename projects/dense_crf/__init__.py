@@ -2,6 +2,15 @@
 
 from .backbone import FrozenDINOv2
 from .post_processors import QPCRF, QPHCRF, MeanFieldCRF
+from .save_scores import SaveScoresHook
 from .segmentor import CRFTTAModel, with_crf
 
-__all__ = ["QPCRF", "QPHCRF", "CRFTTAModel", "FrozenDINOv2", "MeanFieldCRF", "with_crf"]
+__all__ = [
+    "QPCRF",
+    "QPHCRF",
+    "CRFTTAModel",
+    "FrozenDINOv2",
+    "MeanFieldCRF",
+    "SaveScoresHook",
+    "with_crf",
+]

@@ -22,9 +22,14 @@ from maskwright.errors import InputError
 from .checkpoints import load_checkpoint, weights_only
 from .precision import CPUAmpOptimWrapper
 
-# On import, the framework reports optional parts that it lacks and that nothing here needs.
-warnings.filterwarnings("ignore", "Fail to import ``MultiScaleDeformableAttention``")
-warnings.filterwarnings("ignore", "The draw is False")
+# The framework warns of its own defaults, and of optional parts that nothing here needs.
+for start in (
+    "Default ``avg_non_ignore``",
+    "Fail to import ``MultiScaleDeformableAttention``",
+    "For binary segmentation",
+    "The draw is False",
+):
+    warnings.filterwarnings("ignore", start)
 with redirect_stdout(io.StringIO()):
     import_module("mmseg.datasets")
 

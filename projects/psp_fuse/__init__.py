@@ -4,5 +4,13 @@ from ..launch import precision  # noqa: F401  the CPU configs train with its opt
 from .backbone import ResNetWithStem
 from .dataset import PhotoSetDataset
 from .head import PSPFuseHead, SmallBatchPSPHead
+from .transforms import RandomClutter, RandomLighting
 
-__all__ = ["PSPFuseHead", "PhotoSetDataset", "ResNetWithStem", "SmallBatchPSPHead"]
+__all__ = [
+    "PSPFuseHead",
+    "PhotoSetDataset",
+    "RandomClutter",
+    "RandomLighting",
+    "ResNetWithStem",
+    "SmallBatchPSPHead",
+]

@@ -2,7 +2,6 @@
 optim_wrapper = dict(
     type="OptimWrapper",
     optimizer=dict(type="AdamW", lr=2e-3, weight_decay=0.05),
-    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.1))),
 )
 param_scheduler = [dict(type="PolyLR", power=0.9, by_epoch=False)]
 train_cfg = dict(type="IterBasedTrainLoop", max_iters=400, val_interval=10000)

@@ -1,0 +1,34 @@
+"""Save a test's scores in the form that `maskwright tune` and `maskwright refine` read."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine.hooks import Hook
+from mmseg.registry import HOOKS
+from mmseg.structures import SegDataSample
+
+from maskwright.files.masks import encode_png, label_colour
+from maskwright.files.output import write_atomic
+from maskwright.files.scores import encode_array
+
+from .segmentor import probabilities
+
+
+@HOOKS.register_module()
+class SaveScoresHook(Hook):
+    """Write `scores/<stem>.npy` and, in the model's numbering, `truth/<stem>.png` in `folder`."""
+
+    def __init__(self, folder: str):
+        self.folder = Path(folder)
+
+    def after_test_iter(
+        self, runner: Any, batch_idx: int, data_batch: Any, outputs: Sequence[SegDataSample]
+    ) -> None:
+        for sample in outputs:
+            stem, scores = Path(sample.img_path).stem, probabilities(sample).half().cpu().numpy()
+            write_atomic(self.folder / "scores" / f"{stem}.npy", encode_array(scores))
+            if "gt_sem_seg" in sample:
+                truth = sample.gt_sem_seg.data[0].byte().cpu().numpy()
+                palette = [label_colour(label) for label in range(256)]
+                write_atomic(self.folder / "truth" / f"{stem}.png", encode_png(truth, palette))

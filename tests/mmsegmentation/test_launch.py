@@ -1,0 +1,141 @@
+import json
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import mmseg
+import numpy as np
+import pytest
+import torch
+from maskwright.projects import launch as launchers
+from maskwright.projects.launch.checkpoints import load_checkpoint
+from PIL import Image
+
+import maskwright as mw
+
+TOOLS = Path(__file__).parents[2] / "tools"
+
+
+def logged_metrics(folder):
+    (log,) = folder.glob("*/2*.json")
+    return {key: value for key, value in json.loads(log.read_text()).items() if "time" not in key}
+
+
+def test_trains_on_one_prior_and_tests_with_every_flag(tmp_path, user_config, trained, launch):
+    flags = ["--out", tmp_path / "out", "--show-dir", tmp_path / "show", "--tta"]
+    fresh = ["visualizer.name=fresh"]  # MMEngine keeps one visualizer per name and process
+    assert launch("test", user_config, tmp_path, trained, *flags, options=fresh)["mIoU"] > 97
+    assert np.array(Image.open(tmp_path / "out" / "1.png")).shape == (60, 84)
+    assert len(list((tmp_path / "show").rglob("*.png"))) == 5
+
+
+def test_amp_trains_on_a_cpu(tmp_path, user_config, launch):
+    launch("train", user_config, tmp_path, "--amp")
+    assert launch("test", user_config, tmp_path, tmp_path / "iter_40.pth")["mIoU"] > 97
+
+
+def test_an_interrupted_fine_tuning_resumes(tmp_path, user_config, trained, launch, monkeypatch):
+    from mmengine.runner import IterBasedTrainLoop
+
+    step, steps = IterBasedTrainLoop.run_iter, []
+
+    def dies_once(loop, batch):
+        steps.append(loop.iter)
+        if len(steps) == 25:
+            raise KeyboardInterrupt
+        step(loop, batch)
+
+    monkeypatch.setattr(IterBasedTrainLoop, "run_iter", dies_once)
+    start = [f"load_from={trained}"]
+    with pytest.raises(KeyboardInterrupt):
+        launch("train", user_config, tmp_path, "--resume", options=start)
+    launch("train", user_config, tmp_path, "--resume", options=start)
+    assert steps == [*range(25), *range(20, 40)]
+    state = load_checkpoint(tmp_path / "iter_40.pth")["optimizer"]["state"]
+    assert state[0]["step"] == 40
+
+
+def test_two_cpu_processes_train_and_give_the_metrics_of_one(tmp_path, user_config, launch):
+    # Both actions in one start, as importing the framework is most of the cost.
+    script = tmp_path / "both.py"
+    script.write_text(
+        "import sys\n"
+        "from maskwright.projects.launch import main\n"
+        "config, folder = sys.argv[1:]\n"
+        "few = ['--cfg-options', 'train_cfg.max_iters=8', 'model.decode_head.norm_eval=False']\n"
+        "assert main('train', [config, '--work-dir', folder, *few]) == 0\n"
+        "weights = folder + '/iter_8.pth'\n"
+        "assert main('test', [config, weights, '--work-dir', folder + '/two']) == 0\n"
+    )
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    run = subprocess.run(
+        [*torchrun, *meeting, script, user_config, tmp_path], capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    assert "GPU number: 2" in run.stdout  # MMEngine's name for the number of processes
+    one = launch("test", user_config, tmp_path / "one", tmp_path / "iter_8.pth")
+    assert 0 < one["mIoU"] < 100
+    assert logged_metrics(tmp_path / "two") == pytest.approx(one, nan_ok=True)
+
+
+def test_the_frameworks_own_scripts_run_our_configs(tmp_path, user_config, monkeypatch):
+    stock = Path(mmseg.__file__).parent / ".mim" / "tools"
+    monkeypatch.setenv("LOCAL_RANK", "0")
+    for script, extra in (("train", []), ("test", [tmp_path / "train" / "iter_40.pth"])):
+        line = [script, user_config, *extra, "--work-dir", tmp_path / script]
+        monkeypatch.setattr(sys, "argv", list(map(str, line)))
+        runpy.run_path(str(stock / f"{script}.py"), run_name="__main__")
+    assert logged_metrics(tmp_path / "test")["mIoU"] > 97
+
+
+@pytest.mark.parametrize(
+    ("action", "line", "message"),
+    [
+        ("train", ["absent.py"], "absent.py: no such config"),
+        ("train", ["VOC"], "data/VOCdevkit/VOC2012: not found.*data_root=FOLDER"),
+        ("train", ["MINE", "--cfg-options", "oops"], "oops: no value"),
+        ("train", ["MINE", "--num-gpus", "2"], "torchrun"),
+        ("train", ["MINE", "--cfg-options", "model.crf.wieght=1"], "wieght: no such setting"),
+        ("test", ["MINE", "absent.pth"], "absent.pth: no such checkpoint"),
+        ("test", ["MINE"], "needs a checkpoint"),
+    ],
+)
+def test_bad_input_is_one_line(action, line, message, user_config, tmp_path, monkeypatch, capsys):
+    import re
+
+    monkeypatch.chdir(tmp_path)
+    names = {"VOC": mw.config_path("psp_fuse/pspnet_r50_voc12.py"), "MINE": str(user_config)}
+    monkeypatch.setattr(sys, "argv", [action, *(names.get(word, word) for word in line)])
+    with pytest.raises(SystemExit) as stop:
+        runpy.run_path(str(TOOLS / f"{action}.py"), run_name="__main__")
+    (error,) = capsys.readouterr().err.splitlines()
+    assert stop.value.code == 2 and re.search(message, error)
+
+
+def test_a_missing_framework_or_missing_weights_say_what_to_get(
+    user_config, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("MASKWRIGHT_WEIGHTS", str(tmp_path))
+    timm = ["type=Pretrained", "checkpoint=timm://resnet18.a1_in1k"]
+    config = shutil.copy(user_config, tmp_path)
+    Path(config).write_text(
+        user_config.read_text().replace(
+            "init_cfg=None", f"init_cfg={dict(t.split('=') for t in timm)}"
+        )
+    )
+    assert launchers.main("train", [config, "--work-dir", str(tmp_path)]) == 2
+    assert "resnet18.a1_in1k.safetensors: no such file. Save https" in capsys.readouterr().err
+    monkeypatch.setattr(launchers, "find_spec", lambda name: None)
+    assert launchers.main("train", [config]) == 2
+    assert "pip install 'maskwright[mmseg]'" in capsys.readouterr().err
+
+
+def test_a_prior_without_the_object_trains(tmp_path, user_config, photo_set, launch):
+    root = shutil.copytree(photo_set, tmp_path / "set")
+    Image.new("L", (84, 60)).save(root / "priors" / "1.png")
+    launch("train", user_config, tmp_path, options=[f"data_root={root}", "train_cfg.max_iters=4"])
+    weights = load_checkpoint(tmp_path / "iter_4.pth")["state_dict"]
+    assert all(torch.isfinite(weight).all() for weight in weights.values())

@@ -1,0 +1,72 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from maskwright.projects.launch import segment_with_config
+from maskwright.projects.launch.checkpoints import load_checkpoint
+from maskwright.projects.psp_fuse.recipe import Recipe
+from PIL import Image
+
+from maskwright import InputError
+from maskwright.metrics import iou
+
+
+def test_several_objects_keep_their_labels_and_runs_repeat(user_config, scene):
+    photos, truths = zip(*(scene(seed, box=True) for seed in range(3)), strict=True)
+    numbers = np.array([0, 7, 3], np.uint8)
+    first, second = (
+        list(segment_with_config(user_config, photos, {1: numbers[truths[1]]})) for _ in range(2)
+    )
+    assert [result.is_prior for result in first] == [False, True, False]
+    for result, again, truth in zip(first, second, truths, strict=True):
+        assert (result.mask == numbers[truth]).mean() > 0.99 and result.confidence > 0.8
+        assert np.array_equal(result.mask, again.mask)
+
+
+def test_an_unreadable_photo_is_reported_and_skipped(user_config, scene):
+    class Photos(list):
+        def __getitem__(self, index):
+            if index == 1:
+                raise InputError("truncated")
+            return scene(index)[0]
+
+    failed = []
+    results = segment_with_config(
+        user_config,
+        Photos(range(4)),
+        {0: scene(0)[1]},
+        only=[1, 3],
+        on_error=lambda index, error: failed.append(index),
+    )
+    assert [result.index for result in results] == [3] and failed == [1]
+
+
+def test_a_checkpoint_fills_all_but_a_classifier_of_another_size(user_config, trained, tmp_path):
+    saved = load_checkpoint(trained)["state_dict"]
+    loaded = Recipe(user_config, [1, 2], trained).model.state_dict()
+    differing = {key for key in loaded if not torch.equal(loaded[key], saved[key])}
+    assert differing == {f"decode_head.fusion.classifier.{part}" for part in ("weight", "bias")}
+    torch.save({"other": torch.ones(1)}, tmp_path / "other.pth")
+    with pytest.raises(InputError, match=r"other\.pth: it has no backbone\.conv1\.weight"):
+        Recipe(user_config, [1], tmp_path / "other.pth")
+
+
+def test_bad_input_is_refused_at_the_call(user_config, scene):
+    photo, labels = scene(0)
+    with pytest.raises(InputError, match="does not train on priors"):
+        segment_with_config("psp_fuse/pspnet_r50_voc12.py", [photo], {0: labels})
+    with pytest.raises(InputError, match="prior"):
+        segment_with_config(user_config, [photo], {0: labels * 0})
+
+
+def test_the_command_runs_the_whole_recipe(user_config, photo_set, trained, tmp_path):
+    from maskwright.cli import main
+
+    line = ["segment", photo_set / "images", "--prior", photo_set / "priors", "-o", tmp_path]
+    with pytest.raises(SystemExit) as stop:
+        main([*map(str, line), "--config", str(user_config), "--checkpoint", str(trained)])
+    assert not stop.value.code and json.loads((tmp_path / "report.json").read_text())
+    for truth in (photo_set / "masks").iterdir():
+        mask = np.array(Image.open(tmp_path / "masks" / truth.name))
+        assert iou(mask, np.array(Image.open(truth))) > 0.97
