@@ -27,7 +27,7 @@ from PIL import Image
 CASES = {
     "21": (500, 375, 21, 5, 3),
     "2": (500, 375, 2, 5, 3),
-    "2-hd": (1920, 1080, 2, 2, 2),
+    "2-hd": (1920, 1080, 2, 2, 3),
     "150": (683, 512, 150, 2, 2),
     "21-random": (500, 375, 21, 5, 3),
     "qp_h": (500, 375, 21, 5, 2),
@@ -182,15 +182,25 @@ def scaling(data: Path, folder: Path) -> None:
         )
 
 
+def first_call(cache: Path) -> float:
+    os.environ["NUMBA_CACHE_DIR"] = str(cache)
+    start = time.perf_counter()
+    script(import_module(OURS), np.zeros((8, 8, 3), np.uint8), np.zeros((2, 64), np.float32))
+    return time.perf_counter() - start
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}, scaling")
+    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}, scaling, start-up")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for case in arguments.cases or [*CASES, "scaling"]:
+        for case in arguments.cases or [*CASES, "scaling", "start-up"]:
             if case == "scaling":
                 scaling(arguments.data, Path(folder))
+            elif case == "start-up":
+                cold, warm = (apart(first_call, Path(folder) / "cache") for _ in range(2))
+                print(f"import and first call: {cold:.2f} s compiling, {warm:.2f} s from the cache")
             else:
                 compare(arguments.data, Path(folder), case)
 

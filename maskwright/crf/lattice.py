@@ -52,9 +52,11 @@ class Lattice:
 
         def locate(band: tuple[int, int]) -> list[tuple[np.ndarray, np.ndarray]]:
             start, stop = band
-            arrays = self.index[start:stop], self.weights[start:stop]
             span = start * LANES, min(points, stop * LANES)
-            return [_locate(t, *span, c[0], *arrays) for t, c in zip(terms, columns, strict=True)]
+            return [
+                _locate(t, *span, c[0], self.index, self.weights)
+                for t, c in zip(terms, columns, strict=True)
+            ]
 
         by_term = list(zip(*run_each(locate, self.bands), strict=True))
         masses = [mass for bands in by_term for _, mass in bands]
@@ -119,33 +121,29 @@ def _hash_table(given: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray, n
 def _locate(
     term: Term, start: int, stop: int, first: int, index: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Fill one band's corners of one term. Return its vertices' keys and summed weights."""
+    """Fill one term's corners for a band. Return its vertices' keys and summed weights."""
     corners = term.corners
-    features = aligned(corners - 1, len(index) * LANES)
-    features[:, -LANES:] = 0
-    kernels.fill_features(start, stop, read_only(term.values, None), term.width, features)
-    geometry = features, term.lifting, tuple(key_steps(corners).tolist())
-    scratch = aligned(2 * corners, LANES), np.empty(corners * LANES, np.int64)
+    steps = tuple(key_steps(corners).tolist())
+    geometry = read_only(term.values, None), term.width, term.lifting, steps
+    scratch = (
+        aligned(corners - 1, LANES),
+        aligned(2 * corners, LANES),
+        np.empty(corners * LANES, np.int64),
+    )
     keys, mass = np.empty(1, np.int64), np.empty(1, np.float32)
-    point = count = 0
-    while point < stop - start:
+    point, count = start, 0
+    while point < stop:
         room = max((stop - start) // 2, 3 * count) + 2 * corners * LANES
         table, keys, _, _ = _hash_table(keys[1 : count + 1], room)
         mass = np.concatenate([mass, np.zeros(len(keys) - len(mass), np.float32)])
         point, count = kernels.locate(
-            point,
-            stop - start,
-            count,
-            *geometry,
-            *scratch,
-            table,
-            keys,
-            mass,
-            first,
-            index,
-            weights,
+            point, stop, count, *geometry, *scratch, table, keys, mass, first, index, weights
         )
-    padding = -1, slice(first, first + corners), slice((stop - start - 1) % LANES + 1, None)
+    padding = (
+        (stop - 1) // LANES,
+        slice(first, first + corners),
+        slice((stop - 1) % LANES + 1, None),
+    )
     index[padding], weights[padding] = 1, 0
     return keys[1 : count + 1].copy(), mass[1 : count + 1].copy()
 

@@ -12,6 +12,7 @@ from numpy import ndarray
 
 from maskwright.crf.simd import (
     LANES,
+    any_lane,
     full,
     gather,
     inline,
@@ -26,25 +27,8 @@ from maskwright.crf.simd import (
     truncate,
     where,
     widen,
+    with_lane,
 )
-
-
-@kernel
-def fill_features(start: int, stop: int, values: ndarray, width: int, features: ndarray) -> None:
-    """Write x, y and the values of a range of points to the rows of `features`."""
-    channels = values.shape[1]
-    for channel in range(channels):
-        line = len(features) - channels + channel
-        for point in range(start, stop):
-            store(features, (line, point - start), item(values, (point, channel)))
-    point = start
-    while width and point < stop:
-        y, x = point // width, point % width
-        run = min(width - x, stop - point)
-        for i in range(run):
-            store(features, (0, point - start + i), np.int32(x + i))
-            store(features, (1, point - start + i), np.int32(y))
-        point += run
 
 
 @inline
@@ -80,9 +64,29 @@ def number_keys(given: ndarray, table: ndarray, keys: ndarray, numbers: ndarray)
 
 
 @inline
+def _read_features(values: ndarray, width: int, point: int, features: ndarray) -> None:
+    """Write x, y and the values of 16 points, from `point` on, to the rows of `features`."""
+    if width:
+        row_number, column = divmod(point, width)
+        x, y = full(0.0), full(float(row_number))
+        for i in range(LANES):
+            x = with_lane(x, i, np.float32(i))
+        x += column
+        while any_lane(x >= width):
+            x, y = where(x >= width, x - width, x), where(x >= width, y + 1, y)
+        store(features, 0, x)
+        store(features, 1, y)
+    for channel in range(values.shape[1]):
+        value = full(0.0)
+        for i in range(LANES):
+            number = item(values, (min(point + i, len(values) - 1), channel))
+            value = with_lane(value, i, np.float32(number))
+        store(features, len(features) - values.shape[1] + channel, value)
+
+
+@inline
 def _enclose(
     features: ndarray,
-    start: int,
     lifting: ndarray,
     steps: tuple,
     parts: ndarray,
@@ -99,7 +103,7 @@ def _enclose(
     for i in range(corners):
         x = full(0.0)
         for j in range(corners - 1):
-            x += load(features, (j, start)) * item(lifting, (i, j))
+            x += load(features, j) * item(lifting, (i, j))
         whole = truncate(x)
         whole = where(to_float(whole) > x, whole - 1, whole)
         part = x - to_float(whole)
@@ -124,9 +128,11 @@ def locate(
     point: int,
     stop: int,
     count: int,
-    features: ndarray,
+    values: ndarray,
+    width: int,
     lifting: ndarray,
     steps: tuple,
+    features: ndarray,
     parts: ndarray,
     found: ndarray,
     table: ndarray,
@@ -143,7 +149,8 @@ def locate(
     corners = len(steps)
     while point < stop and count + corners * LANES < len(keys):
         block = point // LANES
-        _enclose(features, point, lifting, steps, parts, found)
+        _read_features(values, width, point, features)
+        _enclose(features, lifting, steps, parts, found)
         for corner in range(corners):
             store(weights, (block, first + corner), load(parts, corners + corner))
         for i in range(min(LANES, stop - point)):
