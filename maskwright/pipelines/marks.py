@@ -32,7 +32,8 @@ def priors_from_marks(
         mask = None if mask is None else fit_labels(mask, photo.shape, "prior")
         return canvas.cut_full(photo, fit_labels(strokes[index], photo.shape, "strokes"), mask)
 
-    result = ChainMap({}, priors)  # type: ignore[arg-type]  # only the first map is written
+    # The priors are not copied: they may be kept compressed. Only the first map is written to.
+    result = ChainMap[int, np.ndarray]({}, priors)  # type: ignore[arg-type]
     waiting = []
     for index in sorted(strokes):
         if index in priors or marks_object(strokes[index]):

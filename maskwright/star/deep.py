@@ -52,7 +52,32 @@ class DeepCut:
         depth = self._depth(gain | held) - halo
         fixed = rival | (self._depth(gain) < -self.outline.band)
         region = find_outline(self.photo, depth, held | own, fixed, self._patch, self.outline)
-        return touching(region & ~held, disputed)
+        gain = touching(region & ~held, disputed)
+        if not is_object:
+            return gain | self._rejected(~held, seeds, rival)
+        apart = seeds & ~touching(gain | held, held)
+        return gain | self._missed(held, apart, rival) if apart.any() else gain
+
+    def _missed(self, held: np.ndarray, strokes: np.ndarray, rival: np.ndarray) -> np.ndarray:
+        """Return the whole objects under strokes, as long as they lie apart from the mask's."""
+        meant = self.start(strokes, rival)
+        return touching(meant, strokes) & ~touching(meant | held, held)
+
+    def _rejected(self, objects: np.ndarray, strokes: np.ndarray, rival: np.ndarray) -> np.ndarray:
+        """Return the separate pieces of a mask that background strokes mean as a whole.
+
+        A twin is such a piece: cut as an object, its stroke gives most of it. A stroke in a hole
+        is told by its links to the background.
+        """
+        pieces = touching(objects, strokes) & ~touching(objects, rival)
+        links = self._cover(strokes & pieces).ravel() @ self._links
+        is_hole = links @ self._cover(~objects).ravel() > 0.1 * links.sum()
+        if is_hole or not 0 < pieces.sum() < 0.9 * objects.sum():
+            return np.zeros_like(objects)
+        meant = self.start(strokes & pieces, rival)
+        count, numbers = cv2.connectedComponents(pieces.view(np.uint8))
+        shares = np.bincount(numbers[meant], minlength=count) / np.bincount(numbers.ravel())
+        return pieces & (shares > 0.7)[numbers]
 
     def _cover(self, region: np.ndarray) -> np.ndarray:
         """Return the share of each patch that a region covers."""

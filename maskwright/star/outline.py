@@ -70,9 +70,8 @@ def find_outline(
 def touching(region: np.ndarray, marks: np.ndarray) -> np.ndarray:
     """Return the connected parts of a boolean region that hold a marked pixel."""
     count, parts = cv2.connectedComponents(region.view(np.uint8))
-    kept = np.zeros(count, bool)
-    kept[parts[marks & region]] = True
-    return kept[parts]
+    kept = np.bincount(parts[marks & region], minlength=count) > 0
+    return kept.take(np.asarray(parts, np.int32))
 
 
 def _log_histogram(colours: np.ndarray, weights: np.ndarray) -> np.ndarray:

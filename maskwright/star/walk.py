@@ -16,8 +16,8 @@ class WalkParameters:
     temperature: float = 0.1  # the fall in cosine similarity that weakens a link e-fold
     distance: float = 0.15  # the similarity lost across the photo: it parts look-alikes
     adjacent: float = 0.3  # the share of an extra link between patches that touch
-    border_rate: float = 0.01  # the photo's border as background, beside background strokes
-    lone_border_rate: float = 0.1  # the same without them
+    border_rate: float = 0.1  # the photo's border, as evidence of the background
+    rival_rate: float = 1.0  # other strokes: low, as one beside the object has its features
     mask_rate: float = 0.1  # a mask that strokes correct, as evidence for itself
     level: float = 0.45  # the threshold, between the typical odds outside (0) and inside (1)
 
@@ -55,21 +55,22 @@ def spread(links: np.ndarray, own: np.ndarray, rival: np.ndarray, p: WalkParamet
 
     `own` and `rival` mark the patches that those strokes touch.
     """
-    border = np.full(own.shape, p.border_rate if rival.any() else p.lone_border_rate)
+    border = np.full(own.shape, p.border_rate)
     border[1:-1, 1:-1] = 0
-    chance = absorption(links, _STROKE_RATE * own, _STROKE_RATE * rival + border)
+    chance = absorption(links, _STROKE_RATE * own, p.rival_rate * rival + border)
     return chance - _threshold(chance, p.level)
 
 
 def respread(
     links: np.ndarray, own: np.ndarray, rival: np.ndarray, held: np.ndarray, p: WalkParameters
 ) -> np.ndarray:
-    """Return each patch's chance of a label that a mask gives to the share `held` of it."""
-    return absorption(
-        links,
-        _STROKE_RATE * own + p.mask_rate * held,
-        _STROKE_RATE * rival + p.mask_rate * (1 - held),
-    )
+    """Return each patch's chance of a label that a mask gives to the share `held` of it.
+
+    It is 0 where the strokes in `own` have next to no say, so that a correction stays local.
+    """
+    strokes, rivals = _STROKE_RATE * own, _STROKE_RATE * rival
+    chance = absorption(links, strokes + p.mask_rate * held, rivals + p.mask_rate * (1 - held))
+    return chance * (absorption(links, strokes, rivals + p.mask_rate) > 0.03)
 
 
 def _threshold(chance: np.ndarray, level: float) -> float:

@@ -109,7 +109,7 @@ export class Editor {
     element("saved").textContent = this.#edits ? "Saving…" : photo.marked ? "Saved" : "";
     element("hint").textContent = this.#hint();
     element("hint").classList.toggle("warning", isLocked || Boolean(photo.error));
-    element("stage").ariaBusy = this.#edits > 0 || !(this.#view || this.#failure);
+    element("stage").ariaBusy = this.#edits > 0 || !((this.#view && stage.isReady) || this.#failure);
   }
 
   #hint() {
@@ -190,7 +190,10 @@ export class Editor {
 
   #loadPicture(size) {
     const [index, image] = [this.index, new Image()];
-    image.onload = () => index === this.index && this.stage.setImage(image);
+    image.onload = () => {
+      if (index === this.index) this.stage.setImage(image);
+      this.render();
+    };
     image.onerror = () => {
       if (index === this.index) this.#failure = "This photo cannot be read. Copy or save it again.";
       this.render();

@@ -57,6 +57,10 @@ export class Stage {
     new ResizeObserver(() => (this.#view.fitted ? this.fit() : this.draw())).observe(canvas);
   }
 
+  get isReady() {
+    return Boolean(this.#image);
+  }
+
   setPhoto(photo) {
     [this.#photo, this.#image, this.#drag] = [photo, null, null];
     [this.#mask, this.#strokes, this.pending] = [[], [], []];
