@@ -2,7 +2,7 @@
 
     python benchmarks/saliency.py DATA [--features lab|deep] [--ablation] [--time]
 
-DATA holds ecssd/images and ecssd/masks. The deep settings were tuned on the first, third, fifth
+DATA holds ecssd/images and ecssd/masks. The settings were tuned on the first, third, fifth
 (and so on) photo by name. The others are held out.
 """
 
@@ -26,10 +26,11 @@ ABLATIONS: dict[str, dict[str, dict[str, Any]]] = {
         "four borders (MC)": {"borders": "all", "threshold": None, "layers": [250]},
         "three borders": {"threshold": None, "layers": [250]},
         "three borders, re-absorption": {"layers": [250]},
+        "layers of 200, 250 and 300": {"layers": [250, 200, 300]},
     },
     "deep": {
-        "four borders": {"borders": "all"},
-        "three borders, re-absorption": {"borders": "three", "threshold": 0.2},
+        "three borders, re-absorption": {"borders": "three", "threshold": 0.2, "sharpen": False},
+        "each border alone": {"sharpen": False},
     },
 }
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from maskwright.features.superpixels import border_regions, means, neighbours, slic
-from maskwright.markov.chain import group_borders, link_nodes, walk, weigh_links
+from maskwright.markov.chain import group_borders, link_nodes, stretch, walk, weigh_links
 from maskwright.markov.parameters import SaliencyParameters
 
 
@@ -26,10 +26,13 @@ def colour_saliency(lab: np.ndarray, parameters: SaliencyParameters) -> np.ndarr
 def spread_over_layers(
     coarse: np.ndarray, lab: np.ndarray, parameters: SaliencyParameters
 ) -> np.ndarray:
-    """Give a coarse map the edges of a Lab image: average it in each superpixel, and fuse."""
+    """Give a coarse map the edges of a Lab image: average it in each superpixel, and fuse.
+
+    Patches that merely touch the object are salient too. Cubing the result darkens that halo.
+    """
     smooth = cv2.resize(coarse, lab.shape[1::-1])
     total = np.zeros(lab.shape[:2], np.float32)
     for count in parameters.layers:
         labels = slic(lab, count, parameters.compactness)
         total += means(labels, smooth[..., None])[:, 0].astype(np.float32)[labels]
-    return total / len(parameters.layers)
+    return stretch(total) ** 3

@@ -24,6 +24,7 @@ class SaliencyParameters:
         layers: the number of superpixels in each layer. The first layer selects the borders.
         compactness: SLIC's weight of position against colour.
         sigma_squared: the distance over which a link's weight falls to 1/e.
+        sharpen: end with a dense CRF.
     """
 
     features: Features = "lab"
@@ -32,6 +33,7 @@ class SaliencyParameters:
     layers: tuple[int, ...] = (250, 100, 400)
     compactness: float = 20.0
     sigma_squared: float = 0.1
+    sharpen: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in ("features", get_args(Features)), ("borders", get_args(Borders)):
@@ -47,7 +49,7 @@ class SaliencyParameters:
 
 
 PUBLISHED = SaliencyParameters()
-DEEP = SaliencyParameters("deep", "each", None, (300, 500, 800), 15.0, 0.09)
+DEEP = SaliencyParameters("deep", "each", None, (300, 500, 800), 15.0, 0.09, sharpen=True)
 
 
 def choose_parameters(features: Features, **changes: Any) -> SaliencyParameters:

@@ -1,18 +1,19 @@
 """Priors for a photo set that has no marks."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 from scipy.special import expit, logit
 
-from maskwright.crf import CrfParameters, PhotoCrf
+from maskwright.crf import PhotoCrf
 from maskwright.errors import InputError
 from maskwright.markov.common import common_saliency, sureness
 from maskwright.markov.parameters import DEEP
 from maskwright.markov.patches import patch_saliency
-from maskwright.pipelines.saliency import is_flat, working_copy
+from maskwright.pipelines.saliency import CRF, is_flat, working_copy
 from maskwright.star.colours import colour_cost
 
 if TYPE_CHECKING:
@@ -22,14 +23,7 @@ VOTERS = 16  # the photos that choose the object, however large the set
 PRIORS = 3
 MARGIN = 0.15  # around the object, as a share of its longer side
 COLOUR_WEIGHT = 0.7
-CRF = CrfParameters(
-    bilateral_weight=4,
-    bilateral_share=0.06,
-    colour_sigma=8,
-    gaussian_weight=2,
-    gaussian_sigma=2,
-    iterations=5,
-)
+OUTLINE_CRF = replace(CRF, bilateral_weight=4, gaussian_weight=2)
 
 
 def discover_priors(
@@ -45,7 +39,7 @@ def discover_priors(
     indices, photos, grids, own = [], [], [], []
     for done, share in enumerate(np.array_split(np.arange(count), max(voters, 1))):
         if progress:
-            progress("choosing the object", done, voters)
+            progress("Choosing the object", done, voters)
         for index in share.tolist():  # the first usable photo votes for its share of the set
             try:
                 photo = working_copy(segmenter.previews[index])
@@ -66,7 +60,7 @@ def discover_priors(
         surest = [voter for voter in np.argsort(-scores)[:PRIORS] if scores[voter] > 0]
         priors = {indices[voter]: outline(photos[voter], common[voter]) for voter in surest}
     if progress:
-        progress("choosing the object", voters, voters)
+        progress("Choosing the object", voters, voters)
     return priors
 
 
@@ -86,7 +80,7 @@ def outline(photo: np.ndarray, coarse: np.ndarray) -> np.ndarray:
     crf, evidence = PhotoCrf(crop), logit(0.05 + 0.9 * probs[box])
     unary = probs[box]
     for refit in True, True, False:
-        inside = crf.solve(0.05 + 0.9 * unary, "mean_field", CRF) > 0.5
+        inside = crf.solve(0.05 + 0.9 * unary, "mean_field", OUTLINE_CRF) > 0.5
         if inside.all() or not inside.any():
             break
         mask[box] = inside

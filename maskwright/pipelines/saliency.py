@@ -5,17 +5,25 @@ from typing import Any
 import numpy as np
 
 from maskwright.arrays import as_photo
+from maskwright.crf import CrfParameters, dense_crf
 from maskwright.features.backbone import load_backbone, resize
 from maskwright.features.enlarge import enlarge_map
 from maskwright.features.superpixels import to_lab
 from maskwright.features.weights import Folder
-from maskwright.markov.chain import stretch
 from maskwright.markov.layers import colour_saliency, spread_over_layers
 from maskwright.markov.parameters import Features, choose_parameters
 from maskwright.markov.patches import patch_saliency
 
 WORKING_PIXELS = 300_000
 FLAT_RANGE = 3  # grey levels; what compression leaves on one flat colour
+CRF = CrfParameters(
+    bilateral_weight=3,
+    bilateral_share=0.06,
+    colour_sigma=8,
+    gaussian_weight=1,
+    gaussian_sigma=2,
+    iterations=5,
+)
 
 
 def saliency(
@@ -54,7 +62,10 @@ def saliency(
     else:
         grid = load_backbone(device, weights).encode(small)
         coarse = patch_saliency(grid, small, parameters)
-        found = stretch(spread_over_layers(coarse, to_lab(small), parameters))
+        found = spread_over_layers(coarse, to_lab(small), parameters)
+    if parameters.sharpen:
+        sharp = dense_crf(small, found, "mean_field", CRF)
+        found = sharp if sharp.max() > 0.5 else found  # the CRF may erase a small object
     return found if small is photo else enlarge_map(found, small, photo)
 
 

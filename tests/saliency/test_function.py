@@ -25,8 +25,9 @@ def test_lab_finds_a_coloured_object(scene):
 def test_deep_finds_an_object_on_a_texture(pasted):
     photo, mask = pasted("gravel", ("chelsea", (100, 200), 65))
     found = mw.saliency(photo)
-    assert (found.dtype, found.min(), found.max()) == (np.float32, 0, 1)
-    assert iou(found > 0.5, mask) > 0.85
+    assert found.dtype == np.float32
+    assert 0 <= found.min() < found.max() <= 1
+    assert iou(found > 0.5, mask) > 0.9
 
 
 def test_an_object_on_the_border_is_kept_where_mc_loses_it(scene):

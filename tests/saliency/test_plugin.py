@@ -57,10 +57,16 @@ def test_a_config_runs_with_no_checkpoint_and_agrees_with_the_function(dataset):
     assert Image.open(out / "pr_curve.png").format == "PNG"
 
 
-def test_the_inherited_crf_lowers_the_error(dataset):
-    plain, _ = run_config("deep_ecssd", dataset)
-    refined, _ = run_config("deep_crf_ecssd", dataset)
-    assert refined["mae"] < plain["mae"] / 2
+def test_the_inherited_crf_refines_the_map_on_the_true_colours(dataset, pasted):
+    photo = pasted("gravel", ("chelsea", (30, 50), 20), shape=(60, 90))[0]
+    Image.fromarray(photo).save(dataset / "images/0.png")
+    _, out = run_config("lab_crf_ecssd", dataset)
+    settings = dict(build("lab_crf_ecssd")[0].model.crf)
+    del settings["type"]
+    plain = mw.saliency(photo, "lab")
+    saved = read_map(out / "maps/0.png") / 255
+    assert saved == pytest.approx(mw.dense_crf(photo, plain, **settings), abs=0.01)
+    assert np.abs(saved - plain).max() > 0.3
 
 
 def test_a_flipped_and_scaled_input_is_mapped_back(scene):

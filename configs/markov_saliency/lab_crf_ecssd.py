@@ -1,5 +1,5 @@
-# A dense CRF after the deep chain, by inheritance alone.
-_base_ = ["deep_ecssd.py"]
+# A dense CRF after the published method, by inheritance alone.
+_base_ = ["lab_ecssd.py"]
 custom_imports = dict(
     imports=["maskwright.projects.markov_saliency", "maskwright.projects.dense_crf"]
 )
