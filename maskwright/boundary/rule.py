@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from maskwright.errors import InputError
-from maskwright.threads import run_ranges
+from maskwright.threads import compiled, run_ranges
 
 _STAY = -1
 
@@ -62,7 +61,7 @@ def grow_and_shrink(
     return result
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _apply(
     start: int, stop: int, colours: np.ndarray, masks: np.ndarray, threshold: float, decay: float
 ) -> None:
@@ -85,7 +84,7 @@ def _apply(
             t *= decay
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _decide(colours: np.ndarray, mask: np.ndarray, y: int, x: int, t: float) -> int:
     """Return the flat index of the pixel that boundary pixel (y, x) flips, or `_STAY`."""
     height, width = mask.shape
@@ -113,7 +112,7 @@ def _decide(colours: np.ndarray, mask: np.ndarray, y: int, x: int, t: float) -> 
     return nearest
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _gap(
     colours: np.ndarray, y: int, x: int, total: tuple[float, float, float], count: int
 ) -> float:
@@ -126,7 +125,7 @@ def _gap(
     )
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _find_boundary(mask: np.ndarray) -> np.ndarray:
     """List the flat indices of boundary pixels: the only pass over the whole mask."""
     height, width = mask.shape
@@ -144,7 +143,7 @@ def _find_boundary(mask: np.ndarray) -> np.ndarray:
     return found[:count]
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _follow_boundary(mask: np.ndarray, boundary: np.ndarray, flips: np.ndarray) -> np.ndarray:
     """List the new boundary, which lies on the old one or beside a flipped pixel."""
     height, width = mask.shape
@@ -163,7 +162,7 @@ def _follow_boundary(mask: np.ndarray, boundary: np.ndarray, flips: np.ndarray) 
     return found[:count]
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _touches_outside(mask: np.ndarray, y: int, x: int) -> bool:
     for v in range(max(y - 1, 0), min(y + 2, mask.shape[0])):
         for u in range(max(x - 1, 0), min(x + 2, mask.shape[1])):

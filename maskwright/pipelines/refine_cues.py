@@ -1,0 +1,195 @@
+"""The default of `refine`: weigh a rough mask against what its crop shows.
+
+Each cue is fitted to the crop at hand, with the mask as its teacher. Two numbers judge the mask
+as a whole: its trust, high if it already follows the photo's edges, and its spill, high if the
+object's features go on outside it. Lengths are shares of the crop's size, the root of its area.
+"""
+
+from dataclasses import asdict, dataclass
+
+import cv2
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from maskwright.features.superpixels import to_lab
+from maskwright.star.outline import signed_distance
+
+BLOCKS = (5, 11)  # the early block knows where an edge runs, the late one what belongs together
+_NEIGHBOURS = 24
+_COLOURS = 48
+_CELLS = 24  # colours are counted on a grid of about this side
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What each cue adds to the object's log-odds. `benchmarks/refine_weights.py` fits them."""
+
+    bias: float = -0.39
+    mask: float = 1.48
+    outline: float = -0.99
+    thin: float = 1.23
+    probe: float = 1.01
+    grown_probe: float = 1.03
+    colour: float = 3.09
+    trust_mask: float = 2.84
+    spill: float = 0.93
+    spill_mask: float = -0.7
+    spill_colour: float = -1.54
+
+
+def object_probability(cues: dict[str, np.ndarray]) -> np.ndarray:
+    """Return the weighted cues as a probability (H, W)."""
+    odds = np.zeros(cues["mask"].shape, np.float32)
+    for name, weight in asdict(Weights()).items():
+        odds += weight * cues[name]
+    return 1 / (1 + np.exp(-odds))
+
+
+def find_cues(
+    crop: np.ndarray, mask: np.ndarray, grid: np.ndarray, trust: float
+) -> dict[str, np.ndarray]:
+    """Return the cues that `Weights` names: numbers and (H, W) maps, from about −1 to 1.
+
+    Args:
+        crop: RGB `uint8` (H, W, 3).
+        mask: boolean (H, W), neither empty nor full.
+        grid: the backbone's features (rows, columns, channels) over the crop.
+        trust: see `edge_trust`.
+    """
+
+    def enlarged(values: np.ndarray) -> np.ndarray:
+        values = values.reshape(grid.shape[:2]).astype(np.float32)
+        return cv2.resize(values, mask.shape[::-1], interpolation=cv2.INTER_CUBIC).clip(0, 1)
+
+    share = cv2.resize(mask.astype(np.float32), grid.shape[1::-1], interpolation=cv2.INTER_AREA)
+    patches = grid.reshape(share.size, -1)
+    probe, grown = map(enlarged, linear_probes(patches, share.ravel()))
+    size = mask.size**0.5
+    depth = signed_distance(mask) / size
+    ring = (depth < -0.015) & (depth > -0.045)
+    beside = enlarged(diffuse(patches, share.ravel()))[ring if ring.any() else ~mask]
+    spill = np.clip(10 * beside.mean() - 1.5, -1, 1.5)
+    colour = colour_odds(to_lab(crop), (3 * probe - 0.85).clip(0, 1), np.abs(depth) < 0.1)
+    colour = cv2.GaussianBlur(colour, (0, 0), 1)
+    side = np.where(mask, np.float32(1), np.float32(-1))
+    return {
+        "bias": np.ones((), np.float32),
+        "mask": side,
+        "outline": side * np.exp(-np.abs(depth) / 0.02),
+        "thin": thin_parts(side, max(1, round(0.008 * size))),
+        "probe": 2 * probe - 1,
+        "grown_probe": 2 * grown - 1,
+        "colour": colour,
+        "trust_mask": trust * side,
+        "spill": spill,
+        "spill_mask": spill * side,
+        "spill_colour": spill * colour,
+    }
+
+
+def edge_trust(crop: np.ndarray, mask: np.ndarray) -> float:
+    """Tell how well an outline sits on the photo's edges, from 0 (chance) to 1.
+
+    This compares the colour step across the outline with the steps 2 to 4 pixels to either side.
+    """
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+    points = np.concatenate(contours)[:, 0]
+    ahead = np.concatenate([np.roll(c, -3, axis=0) - np.roll(c, 3, axis=0) for c in contours])[:, 0]
+    length = np.hypot(*ahead.T)
+    within = ((points > 0) & (points < np.array(mask.shape[::-1]) - 1)).all(axis=1)
+    used = np.flatnonzero(within & (length > 0))
+    if len(used) == 0:
+        return 0.0
+    used = used[:: 1 + len(used) // 4000]
+    outward = ahead[used, ::-1] * (-1, 1) / length[used, None]
+    # The outline runs between a contour's pixel and the next one out: the middle one of 9 steps.
+    line = points[used, None] + np.arange(-4, 6)[:, None] * outward[:, None]
+    steps = np.linalg.norm(np.diff(to_lab(_sample(crop, line)), axis=1), axis=2) + 0.3
+    gains = np.log(steps[:, 4] / steps[:, [0, 1, 2, 6, 7, 8]].mean(axis=1))
+    # Capped, so that a few strong edges cannot vouch for the whole outline.
+    return float(np.clip(1.4 * gains.clip(-1, 1.2).mean(), 0, 1))
+
+
+def _sample(crop: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Interpolate colours at (..., 2) places, x first. OpenCV's remap stops at 32,767 pixels."""
+    places = places.clip(0, np.array(crop.shape[1::-1]) - 1)
+    (x0, y0), (x1, y1) = (np.moveaxis(f(places).astype(int), -1, 0) for f in (np.floor, np.ceil))
+    right, down = np.moveaxis(places % 1, -1, 0)[..., None]
+    upper, lower = ((1 - right) * crop[y, x0] + right * crop[y, x1] for y in (y0, y1))
+    return (1 - down) * upper + down * lower
+
+
+def thin_parts(side: np.ndarray, radius: int) -> np.ndarray:
+    """Mark a ±1 mask's thin parts 1 and its slits −1. Only a careful model draws them."""
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
+    opened, closed = (cv2.morphologyEx(side, op, disc) for op in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE))
+    return side - (opened + closed) / 2
+
+
+def linear_probes(patches: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Predict each patch's share of the mask from its features, by ridge regression.
+
+    A linear function cannot learn the mask's mistakes, so its prediction mends them. The second
+    result first teaches itself for three rounds, leaning to the object: it finds missed parts.
+    """
+    centred = patches - patches.mean(axis=0, dtype=np.float64)
+    scatter = centred.T @ centred
+    unit = np.eye(len(scatter)) * len(patches) / 1600
+    loose, stiff = (cho_factor(scatter + penalty * unit) for penalty in (0.7, 4))
+
+    def predict(target: np.ndarray, factor: tuple[np.ndarray, bool]) -> np.ndarray:
+        return target.mean() + centred @ cho_solve(factor, target @ centred, check_finite=False)
+
+    grown = share
+    for _ in range(3):
+        grown = (4 * (predict(grown, stiff) - 0.35) + 0.5).clip(0, 1)
+    return predict(share, loose), predict(grown, loose)
+
+
+def diffuse(patches: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """Average the mask three times over each patch's nearest patches in feature space."""
+    whole = np.rint(patches * 2000)  # whole numbers add up alike on any number of threads
+    count = max(1, _NEIGHBOURS * len(patches) // 1600)
+    nearest = np.argpartition(-(whole @ whole.T), count - 1, axis=1)[:, :count]
+    for _ in range(3):
+        share = share[nearest].mean(axis=1)
+    return share
+
+
+def colour_odds(lab: np.ndarray, inside: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """Tell whether each pixel's colour is commoner in the object around it or in the background.
+
+    `inside` is the object's probability, and the palette is that of the `near` pixels.
+    """
+    pixels = lab[near] if near.any() else lab.reshape(-1, 3)
+    palette = _palette(pixels[:: 1 + len(pixels) // 3000])
+    likeness = np.exp(-((palette[:, None] - palette) ** 2).sum(axis=2) / 32)
+    cell = inside.size**0.5 / _CELLS
+    row, column = ((np.arange(side) / cell).astype(int) for side in inside.shape)
+    shape = row[-1] + 1, column[-1] + 1, len(palette)
+    bins = (row[:, None] * shape[1] + column) * shape[2]
+    bins = bins.ravel() + _nearest(lab.reshape(-1, 3), palette)
+
+    def log_density(weights: np.ndarray) -> np.ndarray:
+        counts = np.bincount(bins, weights.ravel(), np.prod(shape)).reshape(shape) / cell**2
+        counts = cv2.GaussianBlur(counts, (0, 0), 0.08 * _CELLS).reshape(shape)
+        return np.log((counts @ likeness + 4e-4) / (counts.sum(axis=2)[..., None] + 0.01) + 0.003)
+
+    odds = (log_density(inside**2) - log_density((1 - inside) ** 2)).clip(-3, 3) / 3
+    return odds.astype(np.float32).ravel()[bins].reshape(inside.shape)
+
+
+def _palette(pixels: np.ndarray) -> np.ndarray:
+    """Run k-means from evenly spaced pixels, which needs no random numbers."""
+    palette = pixels[:: 1 + len(pixels) // _COLOURS]
+    for _ in range(6):
+        members = _nearest(pixels, palette) == np.arange(len(palette))[:, None]
+        members = members[members.any(axis=1)]
+        palette = (members @ pixels.astype(float) / members.sum(axis=1)[:, None]).astype(np.float32)
+    return palette
+
+
+def _nearest(pixels: np.ndarray, palette: np.ndarray) -> np.ndarray:
+    offsets = (palette**2).sum(axis=1) / 2
+    parts = np.array_split(pixels, 1 + len(pixels) // 4096)  # small enough to stay in the cache
+    return np.concatenate([(part @ palette.T - offsets).argmax(axis=1) for part in parts])
