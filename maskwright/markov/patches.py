@@ -49,7 +49,8 @@ def plain_surround(photo: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """
     lab = to_lab(resize(photo, 4 * shape[0], 4 * shape[1]))
     steps = cv2.morphologyEx(lab, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    smooth = np.linalg.norm(steps, axis=2) < PLAIN_STEP
+    steps = np.linalg.norm(steps, axis=2)
+    smooth = steps < np.clip(0.3 * steps.max(), 2, PLAIN_STEP)  # a pale photo has pale edges
     count, regions = cv2.connectedComponents(smooth.view(np.uint8), connectivity=4)
     rim = np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]])
     areas = np.bincount(regions.ravel(), minlength=count)

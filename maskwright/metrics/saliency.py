@@ -61,7 +61,7 @@ def score_map(saliency: np.ndarray, truth: np.ndarray) -> MapScore:
     adaptive = values >= min(1, 2 * np.average(values, weights=pixels))
     chosen = np.vstack([fixed, adaptive])
     precision = chosen @ hits / np.maximum(chosen @ pixels, 1)
-    recall = chosen @ hits / max(hits.sum(), 1)
+    recall = chosen @ hits / max(int(hits.sum()), 1)
     mae = (hits @ (1 - values) + (pixels - hits) @ values) / pixels.sum()
     return MapScore(
         precision[:-1], recall[:-1], float(f_measure(precision, recall)[-1]), float(mae)

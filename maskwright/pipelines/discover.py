@@ -23,7 +23,6 @@ VOTERS = 16  # the photos that choose the object, however large the set
 PRIORS = 3
 MARGIN = 0.15  # around the object, as a share of its longer side
 COLOUR_WEIGHT = 0.7
-OUTLINE_CRF = replace(CRF, bilateral_weight=4, gaussian_weight=2)
 
 
 def discover_priors(
@@ -72,15 +71,19 @@ def outline(photo: np.ndarray, coarse: np.ndarray) -> np.ndarray:
     probs = cv2.resize(coarse.astype(np.float32), photo.shape[1::-1])
     mask = (probs > 0.5).view(np.uint8)
     left, top, width, height = cv2.boundingRect(mask)
-    margin = 1 + int(MARGIN * max(width, height))
+    patch = np.sqrt(probs.size / coarse.size)
+    margin = 1 + int(max(MARGIN * max(width, height), 2 * patch))
     box = np.s_[
         max(0, top - margin) : top + height + margin, max(0, left - margin) : left + width + margin
     ]
     crop = np.ascontiguousarray(photo[box])
     crf, evidence = PhotoCrf(crop), logit(0.05 + 0.9 * probs[box])
     unary = probs[box]
+    # The kernel spans the ring of touching patches, however small the object is.
+    reach = max(CRF.bilateral_share * np.hypot(*unary.shape), 1.5 * patch)
+    settings = replace(CRF, bilateral_weight=4, bilateral_sigma=reach, gaussian_weight=2)
     for refit in True, True, False:
-        inside = crf.solve(0.05 + 0.9 * unary, "mean_field", OUTLINE_CRF) > 0.5
+        inside = crf.solve(0.05 + 0.9 * unary, "mean_field", settings) > 0.5
         if inside.all() or not inside.any():
             break
         mask[box] = inside

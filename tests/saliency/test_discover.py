@@ -7,6 +7,7 @@ from maskwright.markov.common import best_matches, common_saliency, sureness
 from maskwright.metrics import iou
 from maskwright.pipelines import discover
 from maskwright.pipelines.discover import discover_priors
+from maskwright.pipelines.segment import Segmenter
 
 
 def test_best_matches_agree_with_brute_force():
@@ -80,3 +81,11 @@ def test_a_set_gets_its_common_object_and_not_one_photos_extra(pasted):
 def test_one_photo_gets_its_salient_object(pasted):
     photo, truth = pasted("gravel", ("chelsea", (100, 200), 65))
     assert iou(mw.segment_set([photo])[0], truth) > 0.9
+
+
+@pytest.mark.parametrize(("ground", "colour", "radius"), [(235, 245, 70), (170, 20, 7)])
+def test_a_pale_or_tiny_object_on_a_plain_ground_is_outlined(ground, colour, radius):
+    y, x = np.ogrid[-110:130, -190:130]
+    truth = y**2 + x**2 < radius**2
+    photo = np.where(truth, colour, ground).astype(np.uint8)[..., None].repeat(3, axis=2)
+    assert iou(discover_priors(Segmenter([photo]))[0], truth) > 0.9
