@@ -75,7 +75,7 @@ def main() -> None:
     rows = [(share, *examples(case, rng)) for share, cases in shares for case in cases]
     names = list(rows[0][1])
     weights = np.concatenate([share * own for share, _, _, own in rows])
-    model = LogisticRegression(C=5e4, fit_intercept=False, solver="newton-cholesky").fit(
+    model = LogisticRegression(alpha=2e-5, fit_intercept=False, solver="newton-cholesky").fit(
         np.concatenate([np.stack([cues[name] for name in names], 1) for _, cues, _, _ in rows]),
         np.concatenate([truth for _, _, truth, _ in rows]),
         weights / weights.sum(),

@@ -136,11 +136,11 @@ def refine_results(
                 raise InputError(f"{source}: entry {number}: {error}") from None
             after = refiner.labels(photo, before.view(np.uint8)) > 0
             refined.append((number, encode_rle(after)))
-            moved += np.count_nonzero(before ^ after)
-            total += np.count_nonzero(before | after)
+            moved += int(np.count_nonzero(before ^ after))
+            total += int(np.count_nonzero(before | after))
             if _score(entries[number]) >= SHOWN_SCORE or number == wanted[-1]:
                 drawn[0][before] = drawn[1][after] = 1 + (len(wanted) - 1 - place) % MAX_LABELS
-        facts = {"changed": round(float(moved / max(total, 1)), 4), "objects": len(wanted)}
+        facts = {"changed": round(moved / max(total, 1), 4), "objects": len(wanted)}
         return Outcome(
             None, _before_and_after(photo, drawn[0], drawn[1], _many_colours()), facts, refined
         )
@@ -204,8 +204,8 @@ def _score(entry: Entry) -> float:
 
 def _changed(before: np.ndarray, after: np.ndarray) -> float:
     """Return the share of the objects' pixels, old or new, whose label changed."""
-    objects = np.count_nonzero((before | after) * (before != UNSCORED))
-    return round(float(np.count_nonzero(before != after) / max(objects, 1)), 4)
+    objects = int(np.count_nonzero((before | after) * (before != UNSCORED)))
+    return round(int(np.count_nonzero(before != after)) / max(objects, 1), 4)
 
 
 def _encode_labels(labels: np.ndarray, legend: Legend) -> bytes:

@@ -98,7 +98,8 @@ class Refiner:
         if parameters is not None and type(parameters) is not kind:
             wanted = kind.__name__ if kind else "none"
             raise InputError(f"parameters: the method {method} takes {wanted}; give that")
-        self.method, self.parameters = method, parameters
+        self.method = method
+        self.parameters: Any = parameters
         if method == "deep":
             self._backbone = load_backbone(device, weights)
 
@@ -197,11 +198,11 @@ def crops_of(mask: np.ndarray) -> Iterator[tuple[Box, np.ndarray, bool]]:
         waiting &= ~group
         corner, size = low[group].min(axis=0), high[group].max(axis=0) - low[group].min(axis=0)
         local = _box((*corner, *size), _margin(*size))
-        own = group[parts[local]]
+        own = group.take(parts[local])
         top, left = whole[0].start + local[0].start, whole[1].start + local[1].start
         yield np.s_[top : top + own.shape[0], left : left + own.shape[1]], own, True
     if waiting.any():
-        yield whole, waiting[parts], False
+        yield whole, waiting.take(parts), False
 
 
 def _margin(width: int, height: int) -> int:

@@ -24,17 +24,17 @@ _CELLS = 24  # colours are counted on a grid of about this side
 class Weights:
     """What each cue adds to the object's log-odds. `benchmarks/refine_weights.py` fits them."""
 
-    bias: float = -0.39
-    mask: float = 1.48
-    outline: float = -0.99
-    thin: float = 1.23
-    probe: float = 1.01
-    grown_probe: float = 1.03
-    colour: float = 3.09
-    trust_mask: float = 2.84
-    spill: float = 0.93
-    spill_mask: float = -0.7
-    spill_colour: float = -1.54
+    bias: float = -0.44
+    mask: float = 1.21
+    outline: float = -0.71
+    thin: float = 1.00
+    probe: float = 1.28
+    grown_probe: float = 1.07
+    colour: float = 3.00
+    trust_mask: float = 2.80
+    spill: float = 0.98
+    spill_mask: float = -0.82
+    spill_colour: float = -1.40
 
 
 def object_probability(cues: dict[str, np.ndarray]) -> np.ndarray:

@@ -59,14 +59,14 @@ def paper_scores(truth: COCO, results: list[Record], confident: float) -> dict[s
     hits = detections = objects = 0
     for image in filter(None, plain.evalImgs):
         counted = (np.array(image["dtScores"]) >= confident) & ~image["dtIgnore"][0].astype(bool)
-        hits += np.count_nonzero(image["dtMatches"][0][counted])
-        detections += np.count_nonzero(counted)
-        objects += np.count_nonzero(image["gtIgnore"] == 0)
+        hits += int(np.count_nonzero(image["dtMatches"][0][counted]))
+        detections += int(counted.sum())
+        objects += int(np.sum(image["gtIgnore"] == 0))
     curves = boundary.eval["precision"][..., -1]  # -1 marks a class with no object
     return {
         "boundary AP": 100 * float(curves.clip(0).sum() / max(np.sum(curves > -1), 1)),
-        "precision": 100 * float(hits / max(detections, 1)),
-        "recall": 100 * float(hits / max(objects, 1)),
+        "precision": 100 * hits / max(detections, 1),
+        "recall": 100 * hits / max(objects, 1),
     }
 
 
