@@ -3,7 +3,7 @@
 import io
 import threading
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import cv2
@@ -15,22 +15,23 @@ from maskwright.app.project import Project
 from maskwright.arrays import labels_in
 from maskwright.errors import InputError
 from maskwright.files.images import read_photo
-from maskwright.pipelines.cut import Canvas, shrink_photo
+from maskwright.pipelines.cut import shrink_photo
+from maskwright.pipelines.marks import canvas_of
 from maskwright.pipelines.segment import Segmenter
 from maskwright.report.pictures import SIDE, outlined, shaded
 
 
 class Editor:
     def __init__(self, project: Project, segmenter: Segmenter) -> None:
-        self.project, self.segmenter = project, segmenter
+        self.project = project
         self._cutting = threading.Lock()
-        self._canvas = lru_cache(4)(self._make_canvas)
+        self.canvas = lru_cache(4)(partial(canvas_of, segmenter))
         self._open: tuple[int, str | None, Drawing] | None = None
 
     def prepare(self, index: int) -> None:
         """Compute the photo's features and load the kernels, so that a first stroke is quick."""
         with self._cutting:
-            canvas = self._canvas(index)
+            canvas = self.canvas(index)
             if "deep" not in vars(canvas):
                 click = np.zeros(canvas.deep.photo.shape[:2], bool)
                 click[len(click) // 2, click.shape[1] // 2] = True
@@ -46,7 +47,7 @@ class Editor:
             mask = None if is_live else self.project.result(index)
         if is_live:
             with self._cutting:
-                mask = self._canvas(index).cut(strokes, underlay)
+                mask = self.canvas(index).cut(strokes, underlay)
         return {
             "strokes": outlines(strokes),
             "mask": None if mask is None else outlines(mask),
@@ -90,7 +91,12 @@ class Editor:
     def thumbnail(self, index: int) -> bytes:
         if picture := self.project.thumbnail(index):
             return picture
-        photo, mask = read_photo(self.project.photos[index].path, SIDE), self.project.result(index)
+        try:
+            photo = read_photo(self.project.photos[index].path, SIDE)
+        except InputError as error:
+            self.project.fail(index, str(error))
+            raise
+        mask = self.project.result(index)
         return shaded(photo) if mask is None else outlined(photo, mask)
 
     def _edit(self, index: int, change: Callable[[Drawing], None], keeps_drawing: bool) -> None:
@@ -114,10 +120,6 @@ class Editor:
         if self._open is None or self._open[:2] != key:
             self._open = *key, self.project.drawing(index)
         return self._open[2]
-
-    def _make_canvas(self, index: int) -> Canvas:
-        segmenter = self.segmenter
-        return Canvas(segmenter.previews[index], "deep", segmenter.device, segmenter.weights)
 
 
 def outlines(labels: np.ndarray) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -15,13 +16,16 @@ from maskwright.errors import InputError
 from maskwright.files.exports import Export
 from maskwright.files.images import read_photo
 from maskwright.files.marks import Marks, PackedMaps, read_marks
-from maskwright.pipelines.cut import marks_object
+from maskwright.pipelines.cut import Canvas, marks_object
 from maskwright.pipelines.marks import priors_from_marks
-from maskwright.pipelines.segment import Segmenter
+from maskwright.pipelines.segment import Result, Segmenter
 from maskwright.report.pictures import SIDE
 from maskwright.report.results import Results, legend_beside, mask_outcome
 
 QUIET_SECONDS = 1.5  # background work waits this long after a stroke
+PREPARED_PHOTOS = (
+    100  # more would leave the segmenter no room to keep the photos that it learns from
+)
 
 
 class CancelledError(Exception):
@@ -44,10 +48,12 @@ class Status:
 class Jobs:
     """Runs one job at a time on a thread, and computes features while there is none."""
 
-    def __init__(self, project: Project, segmenter: Segmenter) -> None:
-        self.project, self.segmenter = project, segmenter
+    def __init__(
+        self, project: Project, segmenter: Segmenter, canvases: Callable[[int], Canvas]
+    ) -> None:
+        self.project, self.segmenter, self._canvases = project, segmenter, canvases
         self.status = Status()
-        self.encoded = 0
+        self.unprepared = min(len(project.photos), PREPARED_PHOTOS)
         self._cancel, self._closed = threading.Event(), threading.Event()
         self._last_stroke = 0.0
         self._cuts = PackedMaps()  # priors that follow from one strokes file alone
@@ -108,14 +114,15 @@ class Jobs:
 
     def _encode_all(self) -> None:
         self.make_way()  # the first photo that the page opens comes first
-        while self.encoded < len(self.project.photos) and not self._closed.is_set():
+        total = self.unprepared
+        while self.unprepared and not self._closed.is_set():
             is_painting = time.monotonic() < self._last_stroke + QUIET_SECONDS
             if is_painting or self.status.state == "running":
                 self._closed.wait(0.1)
                 continue
             with suppress(InputError):  # applying meets it again, and reports it
-                self.segmenter.features(self.encoded)
-            self.encoded += 1
+                self.segmenter.features(total - self.unprepared)
+            self.unprepared -= 1
 
     def _apply(self) -> str:
         project = self.project
@@ -132,21 +139,27 @@ class Jobs:
             results.failed[project.photos[index].name] = str(error)
             project.fail(index, str(error))
 
+        def save(result: Result) -> None:
+            index = result.index
+            small, is_marked = read_photo(project.photos[index].path, SIDE), index in marks.strokes
+            outcome = mask_outcome(small, result.mask, result.confidence, is_marked, marks.legend)
+            outcome.payload = origins[index]
+            with project.lock:
+                results.save(index, outcome)
+                project.fail(index, None)
+                project.look([index])
+
         try:
             self._progress("Cutting the marked photos", 0, 0)
             priors = self._priors(marks, [origin["strokes"] for origin in origins])
-            for result in self.segmenter.run(priors, todo, self._progress, on_error):
-                index = result.index
-                small = read_photo(project.photos[index].path, SIDE)
-                is_marked = index in marks.strokes
-                outcome = mask_outcome(
-                    small, result.mask, result.confidence, is_marked, marks.legend
-                )
-                outcome.payload = origins[index]
-                with project.lock:
-                    results.save(index, outcome)
-                    project.fail(index, None)
-                    project.look([index])
+            with ThreadPoolExecutor(1) as writer:  # saving overlaps with the next photos
+                saving = []
+                for result in self.segmenter.run(priors, todo, self._progress, on_error):
+                    saving.append(writer.submit(save, result))
+                    if len(saving) > 4:
+                        saving.pop(0).result()
+                for task in saving:
+                    task.result()
         finally:
             results.write_report()
         return f"The masks are in {project.out / 'masks'}"
@@ -175,7 +188,7 @@ class Jobs:
             if index in self._cuts and self._cut_from[index] == digests[index]:
                 marks.priors[index] = self._cuts[index]
         fresh = {i: marks.strokes[i] for i in marks.strokes if self._cut_from.get(i) != digests[i]}
-        priors = priors_from_marks(self.segmenter, fresh, marks.priors)
+        priors = priors_from_marks(self.segmenter, fresh, marks.priors, canvases=self._canvases)
         for index, strokes in fresh.items():
             if index in marks.priors or marks_object(strokes):
                 self._cuts[index], self._cut_from[index] = priors[index], digests[index]
@@ -184,10 +197,14 @@ class Jobs:
     def _export(self, export: Export) -> str:
         project = self.project
         project.look(range(len(project.entries)))
+        if project.outdated() and any(e.strokes or e.retouched for e in project.entries):
+            self._apply()
         masks = {i: entry.mask for i, entry in enumerate(project.entries) if entry.stamp}
         if not masks:
             raise InputError("There are no masks yet; apply the marks first")
-        failed = export.write(masks, legend_beside(project.out), self._progress)
+        failed = export.write(
+            masks, legend_beside(project.out), lambda _, *done: self._progress("Exporting", *done)
+        )
         if failed:
             raise InputError(f"{len(failed)} not exported. {next(iter(failed.values()))}")
         missing = len(project.entries) - len(masks)

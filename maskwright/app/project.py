@@ -4,6 +4,7 @@ import hashlib
 import threading
 from base64 import b64decode
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,17 @@ import numpy as np
 
 from maskwright.app.drawing import Drawing, History
 from maskwright.arrays import Legend, labels_in
+from maskwright.errors import InputError
 from maskwright.files.journal import Journal, file_digest
 from maskwright.files.masks import label_colour, read_prior
-from maskwright.files.output import check_out, claim_out, protect_inputs
+from maskwright.files.output import (
+    STATE,
+    check_out,
+    claim_out,
+    protect_inputs,
+    read_json,
+    write_json,
+)
 from maskwright.files.pairing import pair_folder
 from maskwright.files.photos import PhotoSet
 from maskwright.report.results import legend_beside
@@ -70,6 +79,13 @@ class Project:
         for index, entry in enumerate(self.entries):  # take over the priors of a `segment` run
             if entry.facts.get("prior") and not (entry.made_from or entry.strokes):
                 self._pin(index)
+        self._inherited = self._marks_at_takeover()
+        with suppress(InputError, KeyError, TypeError):  # there may be no report, or not ours
+            failed = {
+                row["name"]: row["reason"] for row in read_json(out / "report.json")["failed"]
+            }
+            for index, photo in enumerate(photos):
+                self.fail(index, failed.get(photo.name))
 
     def look(self, indices: Iterable[int]) -> None:
         """Read these photos' state from the disk."""
@@ -109,8 +125,8 @@ class Project:
             index
             for index, entry in enumerate(self.entries)
             if entry.error is None
-            if entry.made_from.get("marks") != digest
-            or (entry.retouched and entry.made_from["stamp"] != entry.stamp)
+            if entry.made_from.get("marks", self._inherited if entry.facts else None) != digest
+            or (entry.retouched and entry.made_from.get("stamp") != entry.stamp)
         ]
 
     def drawing(self, index: int) -> Drawing:
@@ -148,6 +164,17 @@ class Project:
         if (mask := self.result(index)) is not None:
             self.drawing(index).pin(mask)
             self.look([index])
+
+    def _marks_at_takeover(self) -> str | None:
+        """Return the marks that the page first saw with the results of a `segment` run."""
+        theirs = [i for i, entry in enumerate(self.entries) if entry.facts and not entry.made_from]
+        if not theirs:
+            return None
+        run = self._journal.latest(self.photos[theirs[0]])["run"]
+        note = self.out / STATE / "page.json"
+        if not note.exists() or read_json(note)["run"] != run:
+            write_json(note, {"run": run, "marks": self._marks_digest()})
+        return str(read_json(note)["marks"])
 
     def _marks_digest(self) -> str:
         marks = [(p.name, e.strokes) for p, e in zip(self.photos, self.entries, strict=True)]

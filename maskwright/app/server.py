@@ -48,7 +48,8 @@ class ExportChoice(BaseModel):
 
 def create_server(project: Project, segmenter: Segmenter, guard: Guard) -> FastAPI:
     """Return the application that serves the page under `/<guard.token>/`."""
-    jobs, editor = Jobs(project, segmenter), Editor(project, segmenter)
+    editor = Editor(project, segmenter)
+    jobs = Jobs(project, segmenter, editor.canvas)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -108,7 +109,7 @@ def _set_routes(project: Project, jobs: Jobs) -> APIRouter:
         with project.lock:
             changed = {i: e.describe() for i, e in enumerate(project.entries) if e.revision > since}
             rest = {"revision": project.revision, "outdated": len(project.outdated())}
-        return _json({"job": job, "encoded": jobs.encoded, "photos": changed, **rest})
+        return _json({"job": job, "unprepared": jobs.unprepared, "photos": changed, **rest})
 
     @routes.post("/apply", status_code=204)
     def apply() -> None:

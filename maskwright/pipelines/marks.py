@@ -1,7 +1,7 @@
 """From a set's strokes and priors to the priors that its `Segmenter` runs on."""
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,21 +14,28 @@ if TYPE_CHECKING:
     from maskwright.pipelines.segment import Segmenter
 
 
+def canvas_of(segmenter: "Segmenter", index: int, method: str = "deep") -> Canvas:
+    """Return the canvas on which a photo of the set is cut."""
+    return Canvas(segmenter.previews[index], method, segmenter.device, segmenter.weights)
+
+
 def priors_from_marks(
     segmenter: "Segmenter",
     strokes: Mapping[int, np.ndarray],
     priors: Mapping[int, np.ndarray],
     method: str = "deep",
+    canvases: Callable[[int], Canvas] | None = None,
 ) -> Mapping[int, np.ndarray]:
     """Return a label map for each marked photo. The order of the marks plays no part.
 
     Strokes on a photo with a prior mend that prior. Other strokes on an object are cut from
     nothing. Strokes on the background alone mend the mask that all those marks predict.
+    A caller that keeps each photo's `canvas_of` can lend them, as `canvases`.
     """
 
     def cut(index: int, mask: np.ndarray | None) -> np.ndarray:
         photo = segmenter.photos[index]
-        canvas = Canvas(segmenter.previews[index], method, segmenter.device, segmenter.weights)
+        canvas = canvases(index) if canvases else canvas_of(segmenter, index, method)
         mask = None if mask is None else fit_labels(mask, photo.shape, "prior")
         return canvas.cut_full(photo, fit_labels(strokes[index], photo.shape, "strokes"), mask)
 

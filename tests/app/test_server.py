@@ -145,7 +145,8 @@ def test_the_command_gives_the_pages_masks(write_set, launch, segment, tmp_path)
         view = page.paint(1, 2, (45, 85), (75, 95)).json()
         assert iou(filled(view["mask"]), first[1] == 1) > 0.99 and not filled(view["mask"], 2).any()
         assert page.finish()["outdated"] == 3
-        page.apply()
+        page.post("api/export", json={"format": "coco"})  # which applies first
+        assert page.finish()["outdated"] == 0 and (out / "coco" / "annotations.json").exists()
     assert np.array_equal(masks_in(out)[1], first[1] == 1)
     segment("again", "--strokes", out / "strokes")
     assert np.array_equal(masks_in(tmp_path / "again"), masks_in(out))
@@ -178,7 +179,10 @@ def test_it_takes_over_the_results_of_the_command(write_set, launch, segment, tm
     with launch() as page:
         photos = page.finish()["photos"]
         assert photos["0"]["marked"] and photos["1"]["result"] and not photos["1"]["retouched"]
-        page.apply()
+        assert page.finish()["outdated"] == 0
+        page.paint(0, 1, (60, 70))
+    with launch() as page:
+        assert page.finish()["outdated"] == 2 and page.apply()["outdated"] == 0
     assert np.array_equal(masks_in(tmp_path / "out"), before)
 
 
@@ -209,6 +213,8 @@ def test_cancel_keeps_what_is_done_and_a_broken_photo_fails_alone(write_set, lau
         assert "no such format" in page.post("api/export", json={"format": ".."}).json()["error"]
         page.post("api/export", json={"format": "colmap", "invert": True})
         assert "want of a mask: 1" in page.finish()["job"]["message"]
+    with launch() as page:
+        assert page.finish()["outdated"] == 0
     exported = read_mask(tmp_path / "out" / "colmap" / "sub" / "b é.png.png")
     assert np.array_equal(exported, masks_in(tmp_path / "out")[1] == 0)
 

@@ -114,7 +114,7 @@ export class Editor {
 
   #hint() {
     const { photo } = this;
-    if (this.#failure ?? photo.error) return this.#failure ?? photo.error;
+    if (photo.error ?? this.#failure) return photo.error ?? this.#failure;
     if (photo.retouched) {
       return "This mask was retouched in another program. It stays as it is, and guides the others.";
     }
@@ -148,7 +148,7 @@ export class Editor {
 
   #show(index, view) {
     if (index !== this.index) return;
-    [this.#view, this.#failure] = [view, null];
+    this.#view = view;
     this.stage.setView(view);
     const labels = Object.keys(view.mask?.shapes ?? {}).map(Number);
     this.#objects = Math.max(this.#objects, ...labels);

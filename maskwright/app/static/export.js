@@ -11,15 +11,15 @@ function note(text, state = "") {
 }
 
 export function openExport(outdated) {
-  const warning = `The latest marks are not yet applied to ${count(outdated, "photo")}.`;
+  const warning = `The latest marks will first be applied to ${count(outdated, "photo")}.`;
   note(outdated ? warning : "");
   form.onchange();
   element("export-dialog").showModal();
 }
 
-export function showExport({ state, done, total, message }) {
+export function showExport({ state, message }, progress) {
   const texts = {
-    running: `Exporting… ${done} of ${total}`,
+    running: progress,
     done: `Exported. ${message}`,
     cancelled: "Cancelled.",
   };

@@ -12,7 +12,7 @@ const KINDS = {
 
 function kindOf(photo) {
   if (photo.error) return "failed";
-  return ["retouched", "marked", "doubtful", "empty"].find((kind) => photo[kind]) ?? "";
+  return ["retouched", "marked", "empty", "doubtful"].find((kind) => photo[kind]) ?? "";
 }
 
 /** Failures first, then results by rising certainty, then the marked, then those with no mask. */

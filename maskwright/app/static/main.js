@@ -14,6 +14,9 @@ let refreshing = Promise.resolve();
 let timer;
 
 const isReviewing = () => document.body.classList.contains("review");
+const hasMarks = () => set.photos.some((photo) => photo.marked || photo.retouched);
+const progressOf = ({ stage, done, total }) =>
+  total ? `${stage} ${done} of ${total}` : `${stage || "Starting"}…`;
 
 function showReview(isOn) {
   document.body.classList.toggle("review", isOn);
@@ -54,7 +57,7 @@ function refresh(look = false) {
     clearTimeout(timer);
     const news = await get(`state?since=${state.revision}&look=${look}`).catch(() => null);
     if (news) absorb(news);
-    timer = setTimeout(refresh, state.job?.state === "running" ? 150 : 1500);
+    timer = setTimeout(refresh, state.job?.state === "running" ? 100 : 1500);
   });
   return refreshing;
 }
@@ -69,36 +72,30 @@ function absorb(news) {
   if (editor.photo?.result !== shownResult) editor.reload();
   const { job } = news;
   const isNews = before && (before.number !== job.number || before.state === "running");
-  if (isNews && job.kind === "export") showExport(job);
+  if (isNews && job.kind === "export") showExport(job, progressOf(job));
   if (isNews && job.state !== "running") finished(job);
   renderHeader();
 }
 
 function finished(job) {
-  if (job.kind === "apply") {
-    gallery.setWaiting(false);
-    gallery.sort();
-  }
+  gallery.setWaiting(false);
+  gallery.sort();
   if (element("export-dialog").open) return;
   const cancelled = "Cancelled. What was finished is saved.";
   toast(job.state === "cancelled" ? cancelled : job.message, job.state === "failed");
 }
 
 function renderHeader() {
-  const { job, encoded, outdated } = state;
-  const total = set.photos.length;
+  const { job, unprepared, outdated } = state;
   const isRunning = job.state === "running";
-  const isMarked = set.photos.some((photo) => photo.marked || photo.retouched);
+  const isMarked = hasMarks();
   const hasMasks = set.photos.some((photo) => photo.result);
   const needsApplying = isMarked && outdated > 0;
 
   let status = hasMasks ? "Up to date" : "";
-  if (encoded < total) status = `Preparing ${encoded} of ${total}`;
+  if (unprepared && !hasMasks) status = `Preparing ${count(unprepared, "photo")}…`;
   if (hasMasks && outdated) status = isMarked ? "Changes to apply" : "No photo is marked";
-  if (isRunning) {
-    const stage = job.kind === "export" ? "Exporting" : job.stage || "Starting";
-    status = stage[0].toUpperCase() + stage.slice(1) + (job.total ? ` ${job.done} of ${job.total}` : "…");
-  }
+  if (isRunning) status = progressOf(job);
   element("status").textContent = status;
   element("progress").hidden = element("cancel").hidden = !isRunning;
   if (job.total) element("progress").value = job.done / job.total;
@@ -122,7 +119,7 @@ const clicks = {
   next: () => step(1),
   apply,
   cancel: () => post("cancel").catch(() => {}),
-  export: () => openExport(state.outdated),
+  export: () => openExport(hasMarks() ? state.outdated : 0),
   help: () => element("help-dialog").showModal(),
 };
 for (const [id, click] of Object.entries(clicks)) element(id).onclick = click;
