@@ -35,4 +35,4 @@ MODEL:
   # An untrained box head's boxes would miss the objects whose masks are to be learned.
   ROI_BOX_HEAD: {FC_DIM: 128, TRAIN_ON_PRED_BOXES: false}
   ROI_MASK_HEAD: {CONV_DIM: 32, FC_DIM: 128}
-  POINT_HEAD: {FC_DIM: 32}
+  POINT_HEAD: {FC_DIM: 32, CLS_AGNOSTIC_MASK: true}  # all classes teach one output

@@ -1,5 +1,8 @@
 """PointRend's mask head with the grow-and-shrink rule. It adds no parameter."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from detectron2.config import CfgNode
 from detectron2.layers import ShapeSpec, cat
@@ -21,11 +24,14 @@ from torch.nn import functional as F
 from maskwright.boundary import RuleParams, grow_and_shrink
 from maskwright.errors import InputError
 
+from .folded_points import FoldedPoints
+
 PHOTO = "photo"  # the key of the input photos (N, 3, H, W), 0 to 255, among the features
 TRAIN_GRID = 28  # the side of the grid on which the rule looks for hard points
 CPU_GROUP = 16  # boxes rendered together on a CPU: few enough to stay in its cache
 
 Features = dict[str, Tensor]
+PointPredictor = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 
 
 @ROI_MASK_HEAD_REGISTRY.register()
@@ -42,6 +48,9 @@ class BPointRendMaskHead(PointRendMaskHead):
         if not 0 <= own.TRAIN_POINT_SHARE <= 1:
             raise InputError("MODEL.B_POINTREND.TRAIN_POINT_SHARE is a share: give 0 to 1")
         self.train_point_share = own.TRAIN_POINT_SHARE
+        points = cfg.MODEL.POINT_HEAD
+        is_standard = points.NAME == "StandardPointHead" and points.COARSE_PRED_EACH_LAYER
+        self._can_fold = is_standard and len(points.IN_FEATURES) == 1
 
     def forward(
         self, features: Features, instances: list[Instances]
@@ -64,21 +73,33 @@ class BPointRendMaskHead(PointRendMaskHead):
         side = self.mask_point_subdivision_init_resolution << self.mask_point_subdivision_steps
         if len(found) == 0:
             return boxes.new_zeros(0, 1, side, side)
-        groups = 1
-        if not boxes.is_cuda and len(found) >= CPU_GROUP:
-            groups = len(found) // CPU_GROUP
+        is_large = boxes.device.type == "cpu" and len(found) >= CPU_GROUP
+        if is_large:
             for name in self.mask_point_in_features:  # a point's channels then lie side by side
                 features[name] = features[name].contiguous(memory_format=torch.channels_last)
         coarse = self.coarse_head(self._roi_pooler(features, [found.pred_boxes]))
+        groups = len(found) // CPU_GROUP if is_large else 1
+        predict: PointPredictor = partial(self._predict_points, features)
+        # Rounding can reorder near ties among the hard points. Without the rule, the masks are to
+        # be stock PointRend's, so the arithmetic stays as it is.
+        if is_large and self.rule_on and self._can_fold:
+            (name,) = self.mask_point_in_features
+            predict = FoldedPoints(self.point_head, features[name], self._feature_scales[name])
+            groups *= 2  # its plain loops gain from a still closer cache
         parts = zip(*(x.tensor_split(groups) for x in (coarse, boxes, classes)), strict=True)
-        return cat([self._render(features, *part) for part in parts])
+        return cat([self._render(features, partial(predict, *part), part[1]) for part in parts])
 
-    def _render(self, features: Features, coarse: Tensor, boxes: Tensor, classes: Tensor) -> Tensor:
+    def _predict_points(
+        self, features: Features, coarse: Tensor, boxes: Tensor, classes: Tensor, points: Tensor
+    ) -> Tensor:
+        """Return the logits (R, 1, P) of each box's own class at `points` (R, P, 2)."""
+        fine = self._point_pooler(features, [Boxes(boxes)], points)
+        return _own_class(self._get_point_logits(fine, points, coarse), classes)
+
+    def _render(
+        self, features: Features, predict_points: Callable[[Tensor], Tensor], boxes: Tensor
+    ) -> Tensor:
         """PointRend's subdivision, on the predicted class's channel alone."""
-
-        def predict_points(points: Tensor) -> Tensor:  # (R, P, 2) -> (R, 1, P)
-            fine = self._point_pooler(features, [Boxes(boxes)], points)
-            return _own_class(self._get_point_logits(fine, points, coarse), classes)
 
         def apply_rule(logits: Tensor) -> Tensor:
             if not self.rule_on:

@@ -17,6 +17,9 @@ from maskwright.projects.b_pointrend.datasets import load_voc_instances
 from maskwright.projects.b_pointrend.evaluation import paper_scores
 from maskwright.projects.launch import main
 from maskwright.projects.launch.checkpoints import load_checkpoint
+from maskwright.projects.launch.detectron import SafeCheckpointer
+from detectron2.modeling import build_model
+from detectron2.utils.file_io import PathManager
 from pycocotools.coco import COCO
 
 from maskwright.files.coco_results import decode_mask, encode_rle
@@ -122,6 +125,24 @@ def test_bad_input_is_one_line(config, tiny, shapes, tmp_path, capsys, action, o
     assert message in line
 
 
+def test_no_network_names_the_file_to_get(config, tiny, shapes, capsys, monkeypatch):
+    def offline(path):
+        raise OSError("no network")
+
+    monkeypatch.setattr(PathManager, "get_local_path", offline)
+    assert main("train", [config, *tiny, *shapes, "MODEL.WEIGHTS", "detectron2://a/R.pkl"]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "/detectron2/a/R.pkl anywhere and pass MODEL.WEIGHTS FILE" in line
+
+
+def test_the_zoos_imagenet_backbones_load_by_their_caffe2_names(config, tmp_path):
+    stem = np.random.default_rng(0).random((64, 3, 7, 7), np.float32)
+    (tmp_path / "R.pkl").write_bytes(pickle.dumps({"conv1_w": stem}, protocol=2))
+    model = build_model(load_config(config))
+    SafeCheckpointer(model).load(str(tmp_path / "R.pkl"))
+    assert torch.equal(model.backbone.bottom_up.stem.conv1.weight, torch.tensor(stem))
+
+
 class Call:
     def __init__(self, folder):
         self.folder = folder
@@ -203,7 +224,6 @@ def test_voc_instances(tmp_path):
 
 def test_timm_weights_give_timms_features(config, tmp_path, monkeypatch):
     import timm
-    from detectron2.modeling import build_model
     from safetensors.torch import save_file
 
     peer = timm.create_model("resnet18", zero_init_last=False).eval()

@@ -11,6 +11,7 @@ from detectron2.modeling import build_model
 from detectron2.structures import BitMasks, Boxes, Instances
 from detectron2.utils.events import EventStorage
 from maskwright.projects.b_pointrend import load_config
+from maskwright.projects.b_pointrend.folded_points import FoldedPoints
 from maskwright.projects.launch.detectron import SafeCheckpointer
 
 from maskwright import InputError
@@ -81,6 +82,27 @@ def test_without_the_rule_masks_are_stock_pointrends(model_with, counts):
     assert ours.shape == (sum(counts), 1, 224, 224)
     assert 0.02 < (stock > 0.5).float().mean() < 0.98
     assert torch.equal(ours > 0.5, stock > 0.5)
+
+
+@pytest.mark.parametrize("agnostic", ["False", "True"])
+def test_folding_the_point_head_changes_only_rounding(config, tiny, agnostic):
+    torch.manual_seed(0)
+    cfg = load_config(config, [*tiny, "MODEL.POINT_HEAD.CLS_AGNOSTIC_MASK", agnostic])
+    model = build_model(cfg).eval()
+    head = model.roi_heads.mask_head
+    for parameter in head.point_head.parameters():
+        torch.nn.init.normal_(parameter, std=0.3)
+    features = torch.randn(1, 16, 16, 24)
+    boxes = torch.cat([random_boxes(4), torch.tensor([[0.0, 0, 96, 64]])])
+    inputs = torch.randn(5, 2, 7, 7), boxes, torch.tensor([0, 1, 1, 0, 1]), torch.rand(5, 200, 2)
+    folded = FoldedPoints(head.point_head, features, 1 / 4)(*inputs)
+    assert torch.allclose(folded, head._predict_points({"p2": features}, *inputs), atol=1e-4)
+
+
+def test_many_boxes_get_the_masks_that_a_few_do(model_with):
+    model, boxes = model_with(), random_boxes(33)
+    (together,), apart = masks_in(model, boxes), torch.cat(masks_in(model, *boxes.split(12)))
+    assert ((together > 0.5) != (apart > 0.5)).float().mean() < 1e-4
 
 
 def test_the_rule_sees_the_photo_in_the_box_and_flips_signs(model_with):
