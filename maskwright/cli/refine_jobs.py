@@ -44,7 +44,9 @@ SHOWN_SCORE = 0.5  # the report draws the detections from this score up, or else
 
 def is_coco_results(path: Path) -> bool:
     """Tell a results file from a labelme mask, which is JSON too but starts with a brace."""
-    if path.suffix.lower() != ".json" or not path.is_file():
+    if not path.exists():
+        raise InputError(f"{path}: no such folder or file; check the path")
+    if path.suffix.lower() != ".json" or path.is_dir():
         return False
     content = path.read_bytes()
     is_object = content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
@@ -162,8 +164,9 @@ def _entries_by_photo(
     index = NameIndex(photo.name for photo in photos)
     if annotations:
         names = read_image_names(annotations)
-    else:  # COCO names each file by its id, with zeros in front
-        names = {photo.path.stem.lstrip("0") or "0": photo.name for photo in photos}
+    else:  # COCO names each file by its id, in 12 digits; other numbers need not be ids
+        stems = {photo.path.stem: photo.name for photo in photos}
+        names = {str(int(s)): name for s, name in stems.items() if len(s) == 12 and s.isdecimal()}
     by_image: dict[str, list[int]] = defaultdict(list)
     for number, entry in enumerate(entries):
         if entry.get("segmentation"):

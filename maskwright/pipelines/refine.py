@@ -185,6 +185,7 @@ def crops_of(mask: np.ndarray) -> Iterator[tuple[Box, np.ndarray, bool]]:
     """
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     whole = _box((x, y, width, height), _margin(width, height))
+    parts: Any
     _, parts, stats, _ = cv2.connectedComponentsWithStats(mask[whole].view(np.uint8))
     low, high, areas = stats[:, :2], stats[:, :2] + stats[:, 2:4], stats[:, 4]
     waiting = np.arange(len(stats)) > 0
@@ -198,11 +199,11 @@ def crops_of(mask: np.ndarray) -> Iterator[tuple[Box, np.ndarray, bool]]:
         waiting &= ~group
         corner, size = low[group].min(axis=0), high[group].max(axis=0) - low[group].min(axis=0)
         local = _box((*corner, *size), _margin(*size))
-        own = group.take(parts[local])
+        own = group[parts[local]]
         top, left = whole[0].start + local[0].start, whole[1].start + local[1].start
         yield np.s_[top : top + own.shape[0], left : left + own.shape[1]], own, True
     if waiting.any():
-        yield whole, waiting.take(parts), False
+        yield whole, waiting[parts], False
 
 
 def _margin(width: int, height: int) -> int:

@@ -127,6 +127,8 @@ def test_no_detections(folder):
 def test_cocos_own_file_names_need_no_annotations(folder, scene):
     entry = {"image_id": 7, "segmentation": encode_rle(scene[2] == 3)}
     (folder / "results.json").write_text(json.dumps([entry]))
+    assert run("results.json", "-o", "out", *CRF) == 2  # 0007.png may be any image
+    (folder / "photos/0007.png").rename("photos/000000000007.png")
     assert run("results.json", "-o", "out", *CRF) == 0
     assert load(folder / "out/results.json") != [entry]
 
