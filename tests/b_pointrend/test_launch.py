@@ -12,14 +12,14 @@ from PIL import Image
 
 pytest.importorskip("detectron2")
 from detectron2.engine import DefaultPredictor
+from detectron2.modeling import build_model
+from detectron2.utils.file_io import PathManager
 from maskwright.projects.b_pointrend import imagenet, load_config
 from maskwright.projects.b_pointrend.datasets import load_voc_instances
 from maskwright.projects.b_pointrend.evaluation import paper_scores
 from maskwright.projects.launch import main
 from maskwright.projects.launch.checkpoints import load_checkpoint
 from maskwright.projects.launch.detectron import SafeCheckpointer
-from detectron2.modeling import build_model
-from detectron2.utils.file_io import PathManager
 from pycocotools.coco import COCO
 
 from maskwright.files.coco_results import decode_mask, encode_rle
@@ -127,7 +127,9 @@ def test_bad_input_is_one_line(config, tiny, shapes, tmp_path, capsys, action, o
 
 def test_no_network_names_the_file_to_get(config, tiny, shapes, capsys, monkeypatch):
     def offline(path):
-        raise OSError("no network")
+        if "://" in path:
+            raise OSError("no network")
+        return path
 
     monkeypatch.setattr(PathManager, "get_local_path", offline)
     assert main("train", [config, *tiny, *shapes, "MODEL.WEIGHTS", "detectron2://a/R.pkl"]) == 2
