@@ -1,6 +1,6 @@
 """The table and the energy plot of Gao, Yang, Zhao and Liu: no CRF, MF, QP and QP-H.
 
-    python benchmarks/crf_table.py PHOTOS SAVED CONFIG --plot energy.svg
+    python benchmarks/crf_table.py PHOTOS SAVED CONFIG --plot energy.png
 
 SAVED is what `SaveScoresHook` wrote. All solvers share the parameters of CONFIG's CRF.
 """
@@ -30,18 +30,19 @@ def parameters_of(config: Path) -> CrfParameters:
 
 
 def plot(curves: dict[str, list[list[float]]], path: Path) -> None:
-    """Draw the mean E at each iteration. A solver that has stopped keeps its last energy."""
+    """Draw and print the mean E by iteration. A solver that has stopped keeps its last one."""
     figure, axes = plt.subplots(figsize=(6, 3.6), layout="constrained")
-    offset = 0
+    offset, shown = 0, (0, 1, 2, 3, 5, 10, 20)
+    print("\n| iteration |", " | ".join(map(str, shown)), "|\n" + "|---" * (len(shown) + 1) + "|")
     for name, runs in curves.items():
         length = max(map(len, runs))
         mean = np.mean([np.pad(run, (0, length - len(run)), "edge") for run in runs], axis=0)
         axes.plot(offset + np.arange(length), mean, marker=".", label=name)
+        print(f"| {name} |", " | ".join(f"{mean[min(i, length - 1)]:,.0f}" for i in shown), "|")
         offset = offset or length - 1  # QP and QP-H go on from MF's result
     axes.set(xlabel="iteration", ylabel="mean discrete energy E", xlim=(0, 30))
     axes.legend()
-    plt.rcParams["svg.fonttype"] = "none"
-    figure.savefig(path, metadata={"Date": None})
+    figure.savefig(path)
 
 
 def main() -> None:

@@ -6,6 +6,6 @@ model = dict(
     type="WithCRF",
     backbone=dict(type="ResNetWithStem"),
     decode_head=dict(type="PSPFuseHead", stem_channels=64, fusion_channels=32),
-    crf=dict(type="MeanFieldCRF", bilateral_weight=10, bilateral_share=0.06, colour_sigma=8),
+    crf=dict(type="MeanFieldCRF", background=0.4, bilateral_weight=10, colour_sigma=8),
 )
 tta_model = dict(type="CRFTTAModel")

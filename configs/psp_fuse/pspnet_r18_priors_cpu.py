@@ -17,7 +17,7 @@ model = dict(
         frozen_stages=-1,
         norm_eval=True,
     ),
-    decode_head=dict(in_index=0, in_channels=128, channels=32, num_classes=2, norm_eval=True),
+    decode_head=dict(in_index=0, in_channels=128, channels=32, num_classes=2),
 )
 
 train_pipeline = [
@@ -35,4 +35,3 @@ optim_wrapper = dict(
     optimizer=dict(lr=1e-3),
     paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.3))),
 )
-train_cfg = dict(max_iters=500)

@@ -20,15 +20,20 @@ class PostProcessor:
 
     Args:
         file: Parameters that `maskwright tune` wrote.
+        background: A factor from 0 to 1 on the probability of class 0. Under 1, the CRF keeps the
+            doubtful parts of an object, which it otherwise tends to give to the background.
         changes: Fields of `maskwright.crf.CrfParameters`. They override the file's.
     """
 
     solver: ClassVar[str]
 
-    def __init__(self, file: str | None = None, **changes: Any):
+    def __init__(self, file: str | None = None, background: float = 1.0, **changes: Any):
         known = [field.name for field in fields(CrfParameters)]
         if unknown := sorted(changes.keys() - known):
             raise InputError(f"model.crf.{unknown[0]}: no such setting. Use {', '.join(known)}")
+        if not 0 < background <= 1:
+            raise InputError(f"model.crf.background is {background}. Give a number in (0, 1]")
+        self.background = background
         self.parameters = replace(read_tuned(file)[1] if file else CrfParameters(), **changes)
 
     def __call__(
@@ -42,9 +47,12 @@ class PostProcessor:
         if len(probs) == 1:
             # The CRF decides at one half, so that is where the threshold is moved meanwhile.
             odds = threshold / (1 - threshold)
-            refined = dense_crf(photo, _scale_odds(probs, 1 / odds), self.solver, self.parameters)
+            probs = _scale_odds(probs, 1 / (odds * self.background))
+            refined = dense_crf(photo, probs, self.solver, self.parameters)
             labels, scores = (refined > 0.5).to(probs), _scale_odds(refined, odds)
         else:
+            if self.background != 1:
+                probs = torch.cat([probs[:1] * self.background, probs[1:]])
             refined = dense_crf(photo, probs, self.solver, self.parameters)
             labels = refined.max(dim=0, keepdim=True).indices
             scores = refined.clamp_(min=torch.finfo(refined.dtype).tiny).log_()

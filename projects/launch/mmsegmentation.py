@@ -1,6 +1,7 @@
 """Train and test MMSegmentation configs, on GPUs or CPUs, in one process or several."""
 
 import argparse
+import atexit
 import io
 import os
 import warnings
@@ -13,6 +14,7 @@ from typing import Any
 import torch
 from mmengine.config import Config, DictAction
 from mmengine.device import get_device
+from mmengine.dist import barrier, is_distributed
 from mmengine.model import revert_sync_batchnorm
 from mmengine.runner import CheckpointLoader, Runner, find_latest_checkpoint
 from mmseg.registry import RUNNERS
@@ -38,8 +40,9 @@ class PortableRunner(Runner):
     """MMEngine's runner, which here also spreads over CPU processes and runs untrained methods."""
 
     def setup_env(self, env_cfg: dict) -> None:
-        if self.launcher == "pytorch" and get_device() == "cpu":
+        if self.launcher == "pytorch" and get_device() == "cpu" and not is_distributed():
             torch.distributed.init_process_group("gloo")
+            atexit.register(torch.distributed.destroy_process_group)
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: torch.nn.Module) -> torch.nn.Module:
@@ -137,9 +140,7 @@ def _runner(cfg: Config) -> Iterator[Runner]:
     with safe_loading():
         runner = RUNNERS.build(cfg) if "runner_type" in cfg else PortableRunner.from_cfg(cfg)
         yield runner
-    if runner.distributed:
-        torch.distributed.barrier()
-        torch.distributed.destroy_process_group()
+    barrier()  # the first process may still be writing the checkpoint
 
 
 def train(args: argparse.Namespace) -> None:

@@ -14,6 +14,6 @@ class CPUAmpOptimWrapper(OptimWrapper):
 
     @contextmanager
     def optim_context(self, model: torch.nn.Module) -> Iterator[None]:
-        fast = torch.cpu._is_avx512_bf16_supported()
+        fast = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()  # old torch cannot tell
         with super().optim_context(model), torch.autocast("cpu", torch.bfloat16, enabled=fast):
             yield

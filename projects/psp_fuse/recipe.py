@@ -16,11 +16,11 @@ from mmengine.runner import set_random_seed
 from mmseg.registry import MODELS, PARAM_SCHEDULERS
 from mmseg.structures import SegDataSample
 
-from maskwright.arrays import fit_labels, labels_in
+from maskwright.arrays import fit_labels
 from maskwright.errors import InputError
 from maskwright.features.backbone import default_device
 from maskwright.features.vit_torch import checked_device
-from maskwright.pipelines.segment import OnError, Progress, Result
+from maskwright.pipelines.segment import OnError, Progress, Result, objects_in
 
 from ..dense_crf.segmentor import probabilities
 from ..launch.checkpoints import load_checkpoint
@@ -81,7 +81,8 @@ class Recipe:
         classes[self.labels] = range(len(self.labels))
         examples = [as_results(photo, classes[prior], training=True) for photo, prior in pairs]
         pipeline = Compose(cfg.train_dataloader.dataset.pipeline)
-        optimiser = build_optim_wrapper(self.model, cfg.optim_wrapper)
+        with _quiet():
+            optimiser = build_optim_wrapper(self.model, cfg.optim_wrapper)
         defaults = {"optimizer": optimiser, "end": steps}
         schedulers = [
             PARAM_SCHEDULERS.build(scheduler, default_args=defaults)
@@ -113,7 +114,7 @@ class Recipe:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Keep MMEngine from listing every layer's start on stdout."""
+    """Keep MMEngine from listing every layer on stdout."""
     logger = MMLogger.get_current_instance()
     logger.disabled = True
     try:
@@ -158,10 +159,7 @@ def segment(
     on_error: OnError | None = None,
 ) -> Iterator[Result]:
     """Build the model at once, and return an iterator that trains it and yields the results."""
-    objects = sorted({label for prior in priors.values() for label in labels_in(prior)})
-    if not objects or (len(objects) == 1 and all(prior.all() for prior in priors.values())):
-        raise InputError("the priors must show both an object and some background; mark both")
-    recipe = Recipe(config, objects, checkpoint, device)
+    recipe = Recipe(config, objects_in(priors), checkpoint, device)
     wanted = list(range(len(photos)) if only is None else only)
 
     def with_prior(index: int) -> tuple[np.ndarray, np.ndarray]:

@@ -71,8 +71,11 @@ model = dict(
         init_cfg=None, depth=18, stem_channels=8, base_channels=4, num_stages=1,
         strides=(1,), dilations=(1,), out_indices=(0,),
     ),
-    decode_head=dict(in_index=0, in_channels=4, channels=4, stem_channels=8, fusion_channels=16),
-    crf=dict(bilateral_sigma=20),
+    decode_head=dict(
+        in_index=0, in_channels=4, channels=4, pool_scales=(), dropout_ratio=0,
+        stem_channels=8, fusion_channels=16,
+    ),
+    crf=dict(bilateral_sigma=20, bilateral_weight=3, gaussian_weight=0),
 )
 dataset = dict(data_root={str(photo_set)!r}, pipeline=[dict(type="PackSegInputs")])
 train_dataloader = dict(dataset=dataset)
@@ -80,7 +83,8 @@ test_dataloader = dict(dataset=dataset)
 tta_pipeline = [dict(type="TestTimeAug", transforms=[
     [dict(type="RandomFlip", prob=p) for p in (0.0, 1.0)], [dict(type="PackSegInputs")]
 ])]
-optim_wrapper = dict(optimizer=dict(_delete_=True, type="Adam", lr=0.01))
+optim_wrapper = dict(optimizer=dict(_delete_=True, type="Adam", lr=0.005))
+param_scheduler = [dict(type="PolyLR", eta_min=0.004, by_epoch=False)]
 train_cfg = dict(max_iters=40)
 default_hooks = dict(checkpoint=dict(interval=10))
 """

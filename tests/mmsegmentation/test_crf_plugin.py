@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import torch
 from maskwright.projects import dense_crf
+from mmengine.config import ConfigDict
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.registry import init_default_scope
 from mmseg.registry import MODELS
+from mmseg.structures import SegDataSample
 from PIL import Image
 
 import maskwright as mw
@@ -36,8 +38,6 @@ def stock(channels=3, test_cfg=None, padding=None, cascade=False):
 
 
 def build(settings, crf=None):
-    from mmengine.config import ConfigDict
-
     init_default_scope("mmseg")
     torch.manual_seed(1)
     if crf:
@@ -120,6 +120,14 @@ def test_one_channel_keeps_the_heads_threshold(crf, photo):
     before, after = (predict(m, [LOAD, PACK], img_path=photo[1]) for m in (plain, refined))
     assert 0.1 < before.pred_sem_seg.data.mean() < 0.9
     assert (before.pred_sem_seg.data == after.pred_sem_seg.data).float().mean() > 0.999
+
+
+@pytest.mark.parametrize("probs", [[0.3], [0.7, 0.3]])
+def test_a_weaker_background_wins_less(probs, photo):
+    sample, scores = SegDataSample(), torch.tensor(probs)[:, None, None].expand(-1, 61, 83)
+    for background, label in ((0.5, 0), (0.4, 1)):  # the odds are even at 3/7
+        dense_crf.MeanFieldCRF(background=background)(sample, photo[0], scores, 0.5)
+        assert (sample.pred_sem_seg.data == label).all()
 
 
 def test_a_tuned_file_is_read_and_keys_override_it(tmp_path):

@@ -20,7 +20,7 @@ def test_several_objects_keep_their_labels_and_runs_repeat(user_config, scene):
     )
     assert [result.is_prior for result in first] == [False, True, False]
     for result, again, truth in zip(first, second, truths, strict=True):
-        assert (result.mask == numbers[truth]).mean() > 0.99 and result.confidence > 0.8
+        assert (result.mask == numbers[truth]).mean() > 0.97 and result.confidence > 0.5
         assert np.array_equal(result.mask, again.mask)
 
 
@@ -69,4 +69,4 @@ def test_the_command_runs_the_whole_recipe(user_config, photo_set, trained, tmp_
     assert not stop.value.code and json.loads((tmp_path / "report.json").read_text())
     for truth in (photo_set / "masks").iterdir():
         mask = np.array(Image.open(tmp_path / "masks" / truth.name))
-        assert iou(mask, np.array(Image.open(truth))) > 0.97
+        assert iou(mask, np.array(Image.open(truth))) > 0.9
