@@ -8,6 +8,7 @@ SAVED is what `SaveScoresHook` wrote. All solvers share the parameters of CONFIG
 import argparse
 import time
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -30,7 +31,7 @@ def parameters_of(config: Path) -> CrfParameters:
 
 
 def plot(curves: dict[str, list[list[float]]], path: Path) -> None:
-    """Draw and print the mean E by iteration. A solver that has stopped keeps its last one."""
+    """Draw and print the mean robust E by iteration. A stopped solver keeps its last one."""
     figure, axes = plt.subplots(figsize=(6, 3.6), layout="constrained")
     offset, shown = 0, (0, 1, 2, 3, 5, 10, 20)
     print("\n| iteration |", " | ".join(map(str, shown)), "|\n" + "|---" * (len(shown) + 1) + "|")
@@ -40,7 +41,7 @@ def plot(curves: dict[str, list[list[float]]], path: Path) -> None:
         axes.plot(offset + np.arange(length), mean, marker=".", label=name)
         print(f"| {name} |", " | ".join(f"{mean[min(i, length - 1)]:,.0f}" for i in shown), "|")
         offset = offset or length - 1  # QP and QP-H go on from MF's result
-    axes.set(xlabel="iteration", ylabel="mean discrete energy E", xlim=(0, 30))
+    axes.set(xlabel="iteration", ylabel="mean robust E", xlim=(0, 30))
     axes.legend()
     figure.savefig(path)
 
@@ -53,6 +54,7 @@ def main() -> None:
     parser.add_argument("--plot-every", type=int, default=8, help="trace every n-th photo")
     args = parser.parse_args()
     parameters = parameters_of(args.config)
+    strict = replace(parameters, clique_share=0)  # in E, every mixed clique pays in full
 
     counts, facts, curves = defaultdict(int), defaultdict(list), defaultdict(list)
     scored = 0
@@ -67,9 +69,9 @@ def main() -> None:
             start, crf = time.process_time(), PhotoCrf(photo)
             results[name] = crf.solve(scores, solver, parameters), time.process_time() - start
         for name, (probs, seconds) in results.items():
-            energy = crf.energy(scores, probs, parameters)
+            energy, robust = (crf.energy(scores, probs, p) for p in (strict, parameters))
             counts[name] += overlaps(probs, truth)
-            facts[name].append([energy.discrete, energy.f, seconds])
+            facts[name].append([energy.discrete, robust.discrete, energy.f, seconds])
         for name, solver in SOLVERS.items() if args.plot and index % args.plot_every == 0 else ():
             curves[name].append(
                 [e.discrete for e in crf.trace(scores, solver, parameters).energies]
@@ -77,12 +79,13 @@ def main() -> None:
 
     energies = np.array([np.array(rows)[:, 0] for rows in facts.values()])
     lowest = (energies <= energies.min(axis=0) + 1e-6 * np.abs(energies)).sum(axis=1)
-    print("| | mean E | mean f | lowest E on | CPU seconds | pixel accuracy | mIoU |")
-    print("|---" * 7 + "|")
+    print("| | mean E | robust E | mean f | lowest E on | CPU seconds | pixel accuracy | mIoU |")
+    print("|---" * 8 + "|")
     for (name, rows), wins in zip(facts.items(), lowest, strict=True):
-        discrete, relaxed, seconds = np.mean(rows, axis=0)
+        *means, seconds = np.mean(rows, axis=0)
         accuracy, miou = 100 * counts[name][0].sum() / scored, 100 * mean_iou(counts[name])
-        cells = f"{discrete:,.0f} | {relaxed:,.0f} | {wins} | {seconds:.3f} | {accuracy:.2f}"
+        cells = " | ".join(f"{mean:,.0f}" for mean in means)
+        cells += f" | {wins} | {seconds:.3f} | {accuracy:.2f}"
         print(f"| {name} | {cells} | {miou:.2f} |")
     if args.plot:
         plot(curves, args.plot)

@@ -1,8 +1,8 @@
 """Find the config files that are installed with the package."""
 
+from importlib import import_module
 from pathlib import Path
 
-from maskwright import configs  # type: ignore[attr-defined]  # setup.py maps it from configs/
 from maskwright.errors import InputError
 
 
@@ -12,7 +12,7 @@ def config_path(name: str) -> str:
     A config in any folder inherits from it with
     `_base_ = [__import__("maskwright").config_path(name)]`.
     """
-    root = Path(configs.__file__).parent
+    root = Path(import_module("maskwright.configs").__path__[0])  # setup.py maps it from configs/
     if not (root / name).is_file():
         raise InputError(f"{name}: no such config. The shipped ones are in {root}")
     return str(root / name)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -50,8 +51,11 @@ def candidates(start: CrfParameters, solver: str, trials: int) -> list[CrfParame
     low, high = np.array(list(ranges.values())).T
     points = low * (high / low) ** Halton(len(ranges), seed=0).random(trials - 1)
     relative = replace(start, bilateral_sigma=None, gaussian_sigma=None)
-    settings = [zip(ranges, point, strict=True) for point in points]
-    return [start, *(replace(relative, **{k: float(f"{v:.2g}") for k, v in s}) for s in settings)]
+    settings: list[dict[str, Any]] = [
+        {name: float(f"{value:.2g}") for name, value in zip(ranges, point, strict=True)}
+        for point in points
+    ]
+    return [start, *(replace(relative, **changes) for changes in settings)]
 
 
 def overlaps(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:

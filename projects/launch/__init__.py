@@ -37,7 +37,7 @@ def segment_with_config(
     """Fine-tune a config's model on the priors, and yield results as `Segmenter.run` does.
 
     `config` is a path, or the name of a shipped config. The options are `checkpoint`, `device`,
-    and that method's `only`, `progress` and `on_error`.
+    `weights`, and that method's `only`, `progress` and `on_error`.
     """
     path = Path(config if Path(config).is_file() else config_path(str(config)))
     if path.suffix != ".py":

@@ -1,9 +1,11 @@
 """The paper's whole recipe on arrays: fine-tune on the priors, predict, and run the CRF."""
 
 import copy
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -13,6 +15,7 @@ from mmengine.model import revert_sync_batchnorm
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import init_default_scope
 from mmengine.runner import set_random_seed
+from mmseg.models import BaseSegmentor
 from mmseg.registry import MODELS, PARAM_SCHEDULERS
 from mmseg.structures import SegDataSample
 
@@ -20,6 +23,7 @@ from maskwright.arrays import fit_labels
 from maskwright.errors import InputError
 from maskwright.features.backbone import default_device
 from maskwright.features.vit_torch import checked_device
+from maskwright.features.weights import Folder
 from maskwright.pipelines.segment import OnError, Progress, Result, objects_in
 
 from ..dense_crf.segmentor import probabilities
@@ -56,7 +60,7 @@ class Recipe:
         self.model = self._build(checkpoint).to(checked_device(device or default_device()))
         self._test_pipeline = Compose(cfg.test_dataloader.dataset.pipeline)
 
-    def _build(self, checkpoint: str | Path | None) -> torch.nn.Module:
+    def _build(self, checkpoint: str | Path | None) -> BaseSegmentor:
         settings = copy.deepcopy(self.cfg.model)
         for head in filter(None, [settings.decode_head, settings.get("auxiliary_head")]):
             head["num_classes"] = len(self.labels)
@@ -123,7 +127,7 @@ def _quiet() -> Iterator[None]:
         logger.disabled = False
 
 
-def _load_what_fits(model: torch.nn.Module, path: str | Path) -> None:
+def _load_what_fits(model: BaseSegmentor, path: str | Path) -> None:
     """Load all but the new layers and the classifiers of other sizes. The backbone must fit."""
     checkpoint = load_checkpoint(path)
     weights = checkpoint.get("state_dict", checkpoint) if isinstance(checkpoint, dict) else {}
@@ -132,7 +136,7 @@ def _load_what_fits(model: torch.nn.Module, path: str | Path) -> None:
     fitting = {
         k: weights[k] for k, v in own.items() if k in weights and weights[k].shape == v.shape
     }
-    for name, _ in model.backbone.named_parameters("backbone"):  # type: ignore[union-attr]
+    for name, _ in model.backbone.named_parameters("backbone"):
         if name not in fitting:
             raise InputError(
                 f"{path}: it has no {name} that fits the config; give a checkpoint of the same "
@@ -154,12 +158,14 @@ def segment(
     priors: Mapping[int, np.ndarray],
     checkpoint: str | Path | None = None,
     device: str | None = None,
+    weights: Folder = None,
     only: Iterable[int] | None = None,
     progress: Progress | None = None,
     on_error: OnError | None = None,
 ) -> Iterator[Result]:
     """Build the model at once, and return an iterator that trains it and yields the results."""
-    recipe = Recipe(config, objects_in(priors), checkpoint, device)
+    with patch.dict(os.environ, {"MASKWRIGHT_WEIGHTS": str(weights)} if weights else {}):
+        recipe = Recipe(config, objects_in(priors), checkpoint, device)
     wanted = list(range(len(photos)) if only is None else only)
 
     def with_prior(index: int) -> tuple[np.ndarray, np.ndarray]:

@@ -52,10 +52,13 @@ def test_a_checkpoint_fills_all_but_a_classifier_of_another_size(user_config, tr
         Recipe(user_config, [1], tmp_path / "other.pth")
 
 
-def test_bad_input_is_refused_at_the_call(user_config, scene):
+def test_bad_input_is_refused_at_the_call(user_config, scene, tmp_path):
     photo, labels = scene(0)
     with pytest.raises(InputError, match="does not train on priors"):
         segment_with_config("psp_fuse/pspnet_r50_voc12.py", [photo], {0: labels})
+    with pytest.raises(InputError, match=r"resnet18\.a1_in1k\.safetensors: no such file"):
+        recipe = "psp_fuse/psp_fuse_r18_priors_cpu.py"
+        segment_with_config(recipe, [photo], {0: labels}, weights=tmp_path)
     with pytest.raises(InputError, match="prior"):
         segment_with_config(user_config, [photo], {0: labels * 0})
 
