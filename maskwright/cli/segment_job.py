@@ -35,6 +35,7 @@ NEXT_STEP = (
 @dataclass(frozen=True)
 class Method:
     quality: str
+    fusion: bool
     cut: str
     config: str | None
     checkpoint: Path | None
@@ -137,6 +138,7 @@ def _make_job(source: MarkedSet, method: Method, out: Path, overwrite: bool, res
         "priors": [names[index] for index in marks.prior_files],
         "strokes": [names[index] for index in marks.stroke_files],
         **({"config": Path(method.config).name} if method.config else {"quality": method.quality}),
+        **({"fusion": True} if method.fusion else {}),
         **({"cut": method.cut} if marks.strokes else {}),
         # With no marks, other photos could mean another object.
         **({"photos": len(photos)} if source.video or not marks.files else {}),
@@ -178,7 +180,9 @@ def _results(
     previews = PhotoArrays(arrays.paths, PREVIEW_SIDE)
     priors: Mapping[int, np.ndarray] = marks.priors
     if not method.config or marks.strokes or not priors:
-        segmenter = Segmenter(arrays, previews, method.quality, method.device, method.weights)
+        segmenter = Segmenter(
+            arrays, previews, method.quality, method.device, method.weights, method.fusion
+        )
     if marks.strokes:
         from maskwright.pipelines.marks import priors_from_marks
 
@@ -193,5 +197,5 @@ def _results(
 
     if not marks.files:
         priors = {i: fit_labels(small, job.results.photos[i].shape) for i, small in priors.items()}
-    calls |= {"checkpoint": method.checkpoint, "device": method.device}
+    calls |= {"checkpoint": method.checkpoint, "device": method.device, "weights": method.weights}
     return segment_with_config(method.config, arrays, priors, **calls)

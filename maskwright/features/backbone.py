@@ -3,7 +3,7 @@
 import os
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import cv2
@@ -80,12 +80,24 @@ class Backbone:
         The grid has about `patches` cells. Each joins the outputs of `blocks`, counted from 0,
         with equal weight. Blocks after the last one named are not run.
         """
+        return self.encode_batch([photo], patches, blocks)[0]
+
+    def encode_batch(
+        self, photos: Sequence[np.ndarray], patches: int, blocks: tuple[int, ...]
+    ) -> list[np.ndarray]:
+        """Encode several photos. Those of like proportions go through the model together."""
         with self._lock:
             runtime = self._runtime(tuple(blocks))
-        rows, columns = grid_shape(photo.shape[0], photo.shape[1], patches)
-        pixels = (resize(photo, rows * PATCH, columns * PATCH) - _MEAN) / _DEVIATION
-        joined = np.concatenate([unit(tokens) for tokens in runtime(pixels)], axis=1)
-        return joined.reshape(rows, columns, -1) * len(blocks) ** -0.5
+        shapes = [grid_shape(photo.shape[0], photo.shape[1], patches) for photo in photos]
+        grids = {}
+        for rows, columns in dict.fromkeys(shapes):
+            members = [i for i, shape in enumerate(shapes) if shape == (rows, columns)]
+            pixels = np.stack([resize(photos[i], rows * PATCH, columns * PATCH) for i in members])
+            outputs = runtime((pixels - _MEAN) / _DEVIATION)
+            joined = np.concatenate([unit(tokens) for tokens in outputs], axis=2)
+            joined *= len(blocks) ** -0.5
+            grids.update(zip(members, joined.reshape(len(members), rows, columns, -1), strict=True))
+        return [grids[i] for i in range(len(photos))]
 
 
 _backbone = cache(Backbone)

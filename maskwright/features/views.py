@@ -1,5 +1,6 @@
 """A view: a part of a photo, described patch by patch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -80,17 +81,31 @@ class View:
         return unit(self.steps.reshape(-1, 2 * half)[patches, half:] * self.step_sizes[half:])
 
 
-def encode_view(backbone: Backbone, photo: np.ndarray, box: Box, patches: int) -> View:
-    part = box.of(photo)
-    # Halving is much quicker than any other ratio, and leaves more than the backbone takes.
-    while min(part.shape[:2]) >= 4 and part.shape[0] * part.shape[1] > 1600 * patches:
-        part = resize(part, part.shape[0] // 2, part.shape[1] // 2)
-    grid = backbone.encode(part, patches, BLOCKS)
-    rows, columns = grid.shape[:2]
-    step_sizes = np.abs(grid).max(axis=(0, 1)).clip(1e-9) / 127
-    steps = np.rint(grid / step_sizes).astype(np.int8)
-    picture = resize(part, rows * DETAIL, columns * DETAIL)
-    return View(box, picture, steps, step_sizes, colour_histograms(picture, rows, columns))
+def encode_views(
+    backbone: Backbone, photos: Iterable[np.ndarray], box: Box, patches: int
+) -> list[View]:
+    """Return the view of `box` in each photo."""
+    parts = []
+    for photo in photos:
+        part = box.of(photo)
+        # Halving is much quicker than any other ratio, and leaves more than the backbone takes.
+        while min(part.shape[:2]) >= 4 and part.shape[0] * part.shape[1] > 1600 * patches:
+            part = halve(part)
+        parts.append(part)
+    views = []
+    for part, grid in zip(parts, backbone.encode_batch(parts, patches, BLOCKS), strict=True):
+        rows, columns = grid.shape[:2]
+        step_sizes = np.abs(grid).max(axis=(0, 1)).clip(1e-9) / 127
+        steps = np.rint(grid / step_sizes).astype(np.int8)
+        picture = resize(part, rows * DETAIL, columns * DETAIL)
+        colours = colour_histograms(picture, rows, columns)
+        views.append(View(box, picture, steps, step_sizes, colours))
+    return views
+
+
+def halve(image: np.ndarray) -> np.ndarray:
+    """Shrink to half. Bilinear sampling averages 2×2 pixels here, and is quick at odd sizes too."""
+    return cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
 
 
 def colour_histograms(picture: np.ndarray, rows: int, columns: int) -> np.ndarray:

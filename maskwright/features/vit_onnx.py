@@ -102,7 +102,7 @@ def _resampling(old: int, new: int) -> np.ndarray:
 
 
 class OnnxVit:
-    """Maps normalised pixels (H, W, 3) to one (patches, width) array per block in `blocks`."""
+    """Maps normalised pixels (N, H, W, 3) to one (N, patches, width) array per block."""
 
     def __init__(self, weights: Weights, blocks: tuple[int, ...]):
         onnxruntime.disable_telemetry_events()
@@ -121,6 +121,10 @@ class OnnxVit:
         self._places = weights["pos_embed"].reshape(side, side, -1)
 
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
+        # One photo at a time, since a batch would share its int8 ranges.
+        return [np.stack(block) for block in zip(*map(self._run, pixels), strict=True)]
+
+    def _run(self, pixels: np.ndarray) -> list[np.ndarray]:
         patch, side = self._patch, len(self._places)
         rows, columns = pixels.shape[0] // patch, pixels.shape[1] // patch
         patches = pixels.reshape(rows, patch, columns, patch, 3).swapaxes(1, 2)

@@ -18,7 +18,7 @@ def checked_device(name: str) -> torch.device:
 
 
 class TorchVit:
-    """Maps normalised pixels (H, W, 3) to one (patches, width) array per block."""
+    """Maps normalised pixels (N, H, W, 3) to one (N, patches, width) array per block."""
 
     def __init__(
         self, model: str, weights: Mapping[str, np.ndarray], blocks: tuple[int, ...], device: str
@@ -31,7 +31,7 @@ class TorchVit:
 
     @torch.inference_mode()
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
-        batch = torch.from_numpy(pixels).to(self._device).permute(2, 0, 1)[None]
+        batch = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2)
         outputs = self._vit.forward_intermediates(  # type: ignore[operator]
             batch,
             self._blocks,
@@ -40,4 +40,4 @@ class TorchVit:
             output_fmt="NLC",
             intermediates_only=True,
         )
-        return [tokens[0].cpu().numpy() for tokens in outputs]
+        return [tokens.cpu().numpy() for tokens in outputs]

@@ -36,7 +36,8 @@ def find_weights(model: str, folder: Folder = None) -> Path:
     except Exception as error:  # the hub passes on the errors of whichever HTTP client it uses
         raise InputError(
             f"{model}: cannot download the weights ({type(error).__name__}). Connect once, or "
-            f"save {source} as FOLDER/{model}.safetensors and pass --weights FOLDER."
+            f"save {source} as FOLDER/{model}.safetensors and give FOLDER as --weights "
+            "or in MASKWRIGHT_WEIGHTS."
         ) from error
     finally:
         log.setLevel(level)

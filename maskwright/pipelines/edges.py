@@ -6,7 +6,7 @@ import numpy as np
 from maskwright.crf import CrfParameters, dense_crf
 from maskwright.features.backbone import resize
 from maskwright.features.guided import follow_edges
-from maskwright.features.views import DETAIL
+from maskwright.features.views import DETAIL, halve
 
 # The guided filter has placed the edge already, so the CRF acts within a patch or so.
 CRF = CrfParameters(
@@ -45,7 +45,7 @@ def enlarge_cover(cover: np.ndarray, photo: np.ndarray) -> np.ndarray:
     """Scale a soft `float32` mask to its photo, deciding the edge anew at each doubling."""
     levels = [photo]
     while min(levels[-1].shape[:2]) >= 8 and levels[-1].size / 3 > 6 * cover.size:
-        levels.append(resize(levels[-1], levels[-1].shape[0] // 2, levels[-1].shape[1] // 2))
+        levels.append(halve(levels[-1]))
     for level in reversed(levels):
         cover = follow_edges(resize(cover, *level.shape[:2]), level, step=2, noise=2 * NOISE)
         if level is not photo:

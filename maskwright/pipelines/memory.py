@@ -1,13 +1,14 @@
 """What a run knows of its objects: learnt from the priors, then from the photos that it masks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from maskwright.features.backbone import resize
-from maskwright.features.matching import Embedding, Match, Matcher, MatchParameters, calibrate
+from maskwright.features.likeness import Exemplars, Match
+from maskwright.features.matching import Embedding, Regression, calibrate
 from maskwright.features.views import Box, View, box_around
 from maskwright.pipelines.edges import sharpen
 
@@ -15,8 +16,7 @@ Zoom = Callable[[Box], View]
 MARGIN = 0.15  # around the object in a zoomed view, as a share of its size
 FAINT = 0.35  # the cover that draws a patch into the zoomed view
 FOUND_WEIGHT = 0.3  # of a photo that we masked, against a prior
-LEAST_LIKENESS = 0.0
-LOG = []
+SURROUNDINGS = 0.75  # a patch at a photo's border is background if its claim is under this
 
 
 @dataclass(frozen=True)
@@ -29,87 +29,115 @@ class Seen:
 
 @dataclass(frozen=True)
 class Sketch:
-    """A photo's objects at the working size: `logits` (objects, H, W) cover `zoomed`'s picture."""
+    """A photo's objects at the size of its zoomed view's picture."""
 
     whole: Seen
     zoomed: Seen
-    objects: list[int]  # those that are present, as positions in the run's labels
-    logits: np.ndarray
+    logits: dict[int, np.ndarray]  # by label, for the objects that are present
     confidence: float
 
-    def covers(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return how much of each patch of the two views each of `count` objects covers."""
-        whole, zoomed = self.whole.view, self.zoomed.view
-        wide, close = (np.zeros((count, *view.grid), np.float32) for view in (whole, zoomed))
-        for position, logits in zip(self.objects, self.logits, strict=True):
-            soft = (0.6 * logits + 0.5).clip(0, 1) * (logits >= self.logits.max(axis=0))
+    def soft_masks(self, labels: list[int]) -> np.ndarray:
+        """Return (labels, H, W), from 0 to 1. Where objects overlap, the likelier one stays."""
+        masks = np.zeros((len(labels), *self.zoomed.view.picture.shape[:2]), np.float32)
+        best = np.max([*self.logits.values()], axis=0)
+        for label, logits in self.logits.items():
+            masks[labels.index(label)] = (0.6 * logits + 0.5).clip(0, 1) * (logits >= best)
+        return masks
+
+    def covers(self, labels: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Return how much of each patch each label covers, in the whole and the zoomed view."""
+        whole, zoomed, wide, close = self.whole.view, self.zoomed.view, [], []
+        for mask in self.soft_masks(labels):
             canvas = np.zeros(whole.picture.shape[:2], np.float32)
             part = zoomed.box.of(canvas)
-            part[:] = resize(soft, *part.shape)
-            wide[position], close[position] = (
-                resize(canvas, *whole.grid),
-                resize(soft, *zoomed.grid),
-            )
-        return wide, close
+            part[:] = resize(mask, *part.shape)
+            wide.append(resize(canvas, *whole.grid))
+            close.append(resize(mask, *zoomed.grid))
+        return np.stack(wide), np.stack(close)
 
 
 class Memory:
-    """Finds the objects `labels` in photos like `sample`, once it has learnt their priors."""
+    """Finds the objects `labels` in photos like `sample`, once it has learnt their priors.
 
-    def __init__(self, labels: list[int], sample: Sequence[View], parameters: MatchParameters):
+    Its `learn` methods must not run beside any other call. The rest may run side by side.
+    """
+
+    def __init__(self, labels: list[int], sample: Sequence[View]):
         self.labels = labels
-        self._embed = Embedding(sample, parameters)
-        self._matcher = Matcher(len(labels), parameters)
+        self._embed = Embedding(sample)
+        self._regression = Regression(len(labels))
+        self._exemplars = [Exemplars() for _ in labels]
 
     def see(self, view: View) -> Seen:
         return Seen(view, self._embed(view))
 
-    def learn_prior(self, whole: Seen, zoom: Zoom, prior: np.ndarray, rough: bool) -> None:
-        """Learn a label map. A `rough` one is first moved onto the photo's edges."""
-        wide = cover_of(prior, self.labels, whole.view)
+    def learn_prior(self, whole: Seen, zoom: Zoom, prior: np.ndarray, rough: bool) -> Sketch:
+        """Learn a label map, and return it as a sketch. A `rough` one first moves to the edges."""
+        wide = cover_of(whole.view.box.of(prior), self.labels, whole.view.grid)
         zoomed = self.see(zoom(box_around(wide.any(axis=0), MARGIN)))
-        close = cover_of(prior, self.labels, zoomed.view)
+        part, picture = zoomed.view.box.of(prior), zoomed.view.picture
+        known = np.flatnonzero(wide.any(axis=(1, 2))).tolist()
+        shown = [self.labels[position] for position in known or [0]]
         if rough:
-            logits = np.stack([sharpen(cover, zoomed.view.picture) for cover in close])
-            objects = list(range(len(close)))
-            wide, close = Sketch(whole, zoomed, objects, logits, 1.0).covers(len(close))
-        known = np.flatnonzero(wide.any(axis=(1, 2)))
-        for seen, cover in ((whole, wide), (zoomed, close)):
-            # An empty prior says that no object is there. Any other speaks of its own objects.
-            self._matcher.learn(seen.view, seen.inputs, cover, 1.0, known if len(known) else None)
+            logits = [sharpen(cover, picture) for cover in cover_of(part, shown, zoomed.view.grid)]
+        else:
+            logits = list((cover_of(part, shown, picture.shape[:2]) - 0.5) / 0.6)
+        sketch = Sketch(whole, zoomed, dict(zip(shown, logits, strict=True)), 1.0)
+        # An empty prior says that no object is there. Any other speaks of its own objects only.
+        self.learn(sketch, is_prior=True, known=known)
+        return sketch
 
-    def learn(self, sketch: Sketch) -> None:
-        covers = sketch.covers(len(self.labels))
-        for seen, cover in zip((sketch.whole, sketch.zoomed), covers, strict=True):
-            self._matcher.learn(seen.view, seen.inputs, cover, FOUND_WEIGHT)
+    def learn(self, sketch: Sketch, is_prior: bool = False, known: Iterable[int] = ()) -> None:
+        weight = 1.0 if is_prior else FOUND_WEIGHT
+        views = sketch.whole, sketch.zoomed
+        for seen, covers in zip(views, sketch.covers(self.labels), strict=True):
+            self._regression.learn(seen.inputs, covers.reshape(len(covers), -1), weight, known)
+            for exemplars, cover in zip(self._exemplars, covers, strict=True):
+                exemplars.learn(seen.view, cover, is_prior)
 
-    def familiarity(self, whole: Seen) -> float:
-        """Return how readily the objects are recognised in a photo, from about 0 to 1."""
-        return max(
-            calibrate(scores)[1] for scores in self._matcher.scores(whole.view, whole.inputs)
-        )
+    def learn_surroundings(self, whole: Seen) -> None:
+        """Take what lies at a photo's border, and is unlike the objects, as background."""
+        border = np.ones(whole.view.grid, bool)
+        border[2:-2, 2:-2] = False
+        claims = np.max([exemplars.claims(whole.view) for exemplars in self._exemplars], axis=0)
+        rows = whole.inputs[border.ravel() & (claims < SURROUNDINGS)]
+        nothing = np.zeros((len(self.labels), len(rows)), np.float32)
+        self._regression.learn(rows, nothing, FOUND_WEIGHT)
+
+    def familiarity(self, wholes: Sequence[Seen]) -> np.ndarray:
+        """Rate photos: higher where an object scores strongly and little else is new."""
+        novelty = self._regression.novelty([whole.inputs[::5] for whole in wholes])
+        strengths = [
+            max(calibrate(scores)[1] for scores in self._regression.scores(whole.inputs))
+            for whole in wholes
+        ]
+        return strengths - np.log(novelty)
 
     def sketch(self, whole: Seen, zoom: Zoom) -> Sketch:
         """Find the objects in the whole photo, then again in a view zoomed in on them."""
-        first = self._matcher.match(whole.view, whole.inputs)
-        zoomed = self.see(zoom(box_around((first.cover > FAINT).any(axis=0), MARGIN)))
-        match = self._matcher.match(zoomed.view, zoomed.inputs)
-        objects = np.flatnonzero(match.likeness > LEAST_LIKENESS).tolist()
-        picture = zoomed.view.picture
-        logits = np.empty((len(objects), *picture.shape[:2]), np.float32)
-        for position, plane in zip(objects, logits, strict=True):
-            plane[:] = sharpen(match.cover[position], picture)
-        return Sketch(whole, zoomed, objects, logits, _confidence(match))
+        first = self._matches(whole)
+        cells = np.any([match.cover > FAINT for match in first], axis=0)
+        zoomed = self.see(zoom(box_around(cells, MARGIN)))
+        matches = self._matches(zoomed)
+        logits = {
+            label: sharpen(match.cover, zoomed.view.picture)
+            for label, match in zip(self.labels, matches, strict=True)
+            if match.evidence > 0
+        }
+        confidence = min(match.confidence for match in matches)
+        if any(match.has_twin for match in (*first, *matches)):
+            confidence *= 0.45
+        return Sketch(whole, zoomed, logits, confidence)
+
+    def _matches(self, seen: Seen) -> list[Match]:
+        scores = self._regression.scores(seen.inputs).reshape(-1, *seen.view.grid)
+        return [e.check(seen.view, s) for e, s in zip(self._exemplars, scores, strict=True)]
 
 
-def _confidence(match: Match) -> float:
-    return float(match.strength.max().clip(0, 1))
-
-
-def cover_of(prior: np.ndarray, labels: list[int], view: View) -> np.ndarray:
-    """Return how much of each patch of `view` each label covers: (labels, rows, columns)."""
-    part = view.box.of(prior)
-    if part.size > 16 * view.picture.size:
-        size = 4 * view.picture.shape[1], 4 * view.picture.shape[0]
-        part = cv2.resize(part, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return np.stack([resize((part == label).astype(np.float32), *view.grid) for label in labels])
+def cover_of(prior: np.ndarray, labels: list[int], shape: tuple[int, ...]) -> np.ndarray:
+    """Return how much of each cell of a grid over `prior` each label covers."""
+    if prior.size > 2**21:
+        scale = (2**21 / prior.size) ** 0.5
+        size = [max(round(side * scale), 1) for side in prior.shape[::-1]]
+        prior = cv2.resize(prior, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    return np.stack([resize((prior == label).astype(np.float32), *shape) for label in labels])

@@ -1,7 +1,7 @@
 """The main job: from masks of a few photos of a set to masks of all of them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
@@ -11,7 +11,6 @@ import numpy as np
 from maskwright import arrays
 from maskwright.errors import InputError
 from maskwright.features.backbone import BASE, SMALL, default_device, load_backbone
-from maskwright.features.matching import MatchParameters
 from maskwright.features.weights import Folder
 from maskwright.pipelines.edges import enlarge_labels, settle
 from maskwright.pipelines.gallery import Gallery
@@ -19,6 +18,7 @@ from maskwright.pipelines.memory import Memory, Seen, Sketch
 from maskwright.threads import run_each, thread_count
 
 KEY_PHOTOS = 32  # the most unmarked photos that a run learns from
+KEY_PRIORS = 8  # the most priors that shape the embedding and the fusion head; all are matched
 GROWTH_STEP = 2  # key photos masked side by side; fixed, so that threads do not change results
 Progress = Callable[[str, int, int], None]
 OnError = Callable[[int, InputError], None]
@@ -40,13 +40,12 @@ class Quality:
     patches: int = 600
     zoom_patches: int = 1000
     second_pass: bool = False
-    matching: MatchParameters = field(default_factory=MatchParameters)
 
 
 QUALITIES = {
     "fast": Quality(patches=300, zoom_patches=500),
     "balanced": Quality(),
-    "best": Quality(model=BASE, zoom_patches=1400, second_pass=True),
+    "best": Quality(patches=1000, zoom_patches=1800, second_pass=True),
 }
 
 
@@ -69,6 +68,7 @@ class Segmenter:
         quality: "fast", "balanced" or "best".
         device: "cpu", or a torch device such as "cuda:1". By default a GPU if there is one.
         weights: A folder of pretrained weights, instead of a download.
+        fusion: Also train the fusion head on the set, and average it in before the CRF.
     """
 
     def __init__(
@@ -78,11 +78,13 @@ class Segmenter:
         quality: str = "balanced",
         device: str | None = None,
         weights: Folder = None,
+        fusion: bool = False,
     ):
         if quality not in QUALITIES:
             raise InputError(f"quality is {quality!r}; use one of {', '.join(QUALITIES)}")
         self.photos, self.previews = photos, photos if previews is None else previews
         self.device, self.weights = str(device or default_device()), weights
+        self.fusion = fusion
         self.quality = chosen = QUALITIES[quality]
         backbone = load_backbone(self.device, weights, chosen.model)
         self.gallery = Gallery(self.previews, backbone, chosen.patches, chosen.zoom_patches)
@@ -121,36 +123,40 @@ class _Run:
         self, segmenter: Segmenter, wanted: set[int], progress: Progress, on_error: OnError | None
     ):
         self._photos, self._gallery = segmenter.photos, segmenter.gallery
-        self._quality = segmenter.quality
+        self._weights, self._fusion = segmenter.weights, segmenter.fusion
+        self._second_pass = segmenter.quality.second_pass or segmenter.fusion
         self._left, self._total = wanted, len(wanted)
         self._progress, self._on_error = progress, on_error
+        self._lessons: list[Sketch] = []  # what the fusion head trains on
 
     def results(self, priors: Mapping[int, np.ndarray], rough: bool) -> Iterator[Result]:
         if rough and not priors:
             yield from self._deliver(self._each(self._empty, sorted(self._left)))
             return
-        labels = _labels_of(priors)
+        labels = objects_in(priors)
         marked = sorted(priors)
         others = [index for index in range(len(self._photos)) if rough or index not in priors]
-        keys = spread(others, KEY_PHOTOS)
+        keys, key_priors = spread(others, KEY_PHOTOS), spread(marked, KEY_PRIORS)
 
         encode = partial(self._gallery.whole, keep=True)
-        views = {index: encode(index) for index in spread(marked, 8)}
+        views = {index: encode(index) for index in key_priors}
         for done, (index, view) in enumerate(self._each(encode, keys), 1):
             views[index] = view
             self._progress("Encoding", done, len(keys))
-        memory = Memory(labels, list(views.values()), self._quality.matching)
+        memory = Memory(labels, list(views.values()))
 
         for index in marked:
             photo = self._photos[index]
             prior = arrays.fit_labels(priors[index], photo.shape, f"prior {index}")
-            zoom = partial(self._gallery.zoom, index, photo)
-            memory.learn_prior(memory.see(encode(index)), zoom, prior, rough)
+            whole, zoom = memory.see(encode(index)), partial(self._gallery.zoom, index, photo)
+            sketch = memory.learn_prior(whole, zoom, prior, rough)
+            if self._fusion and index in key_priors and len(sketch.logits) == len(labels):
+                self._lessons += [sketch] * 3  # a prior counts thrice
             if not rough:
                 yield from self._deliver([(index, Result(index, prior, 1.0, True))])
 
         yield from self._grow(memory, {i: memory.see(views[i]) for i in keys if i in views})
-        yield from self._deliver(self._each(partial(self._mask, memory), sorted(self._left)))
+        yield from self._finish_rest(memory)
 
     def _grow(self, memory: Memory, waiting: dict[int, Seen]) -> Iterator[Result]:
         """Mask the most familiar photos next, and learn from them. File order plays no part."""
@@ -159,27 +165,41 @@ class _Run:
             photo = self._photos[index]
             sketch = memory.sketch(waiting[index], partial(self._gallery.zoom, index, photo))
             # A photo that seems to lack an object is tried again when more is known.
-            is_final = len(sketch.objects) == len(memory.labels) and not self._quality.second_pass
+            is_final = len(sketch.logits) == len(memory.labels) and not self._second_pass
             is_due = is_final and index in self._left
-            return sketch, _finish(index, photo, sketch, memory.labels) if is_due else None
+            return sketch, _finish(index, photo, sketch) if is_due else None
 
         total = len(waiting)
         while waiting and self._left:
-            batch = sorted(waiting, key=lambda i: -memory.familiarity(waiting[i]))[:GROWTH_STEP]
+            ranks = np.argsort(-memory.familiarity([*waiting.values()]), kind="stable")
+            batch = [list(waiting)[rank] for rank in ranks[:GROWTH_STEP]]
+            for index in batch:
+                memory.learn_surroundings(waiting[index])
             for index, (sketch, result) in list(self._each(step, batch)):
-                if sketch.objects:
+                if sketch.logits:
                     memory.learn(sketch)
+                    self._lessons += [sketch] * self._fusion
                 if result:
                     yield from self._deliver([(index, result)])
-                else:
-                    self._progress("Learning", total - len(waiting), total)
             for index in batch:
                 del waiting[index]
+            if self._second_pass:
+                self._progress("Learning", total - len(waiting), total)
 
-    def _mask(self, memory: Memory, index: int) -> Result:
-        whole, photo = memory.see(self._gallery.whole(index)), self._photos[index]
-        sketch = memory.sketch(whole, partial(self._gallery.zoom, index, photo))
-        return _finish(index, photo, sketch, memory.labels)
+    def _finish_rest(self, memory: Memory) -> Iterator[Result]:
+        opinion = None
+        if self._lessons and self._left:
+            from maskwright.pipelines.fused import FusedOpinion
+
+            opinion = FusedOpinion(self._lessons, memory.labels, self._weights)
+
+        def mask(index: int) -> Result:
+            whole, photo = memory.see(self._gallery.whole(index)), self._photos[index]
+            sketch = memory.sketch(whole, partial(self._gallery.zoom, index, photo))
+            return _finish(index, photo, opinion.revise(sketch) if opinion else sketch)
+
+        for batch in self._gallery.batches(sorted(self._left)):
+            yield from self._deliver(self._each(mask, batch))
 
     def _empty(self, index: int) -> Result:
         return Result(index, np.zeros(self._photos[index].shape[:2], np.uint8), 0.0, False)
@@ -213,16 +233,16 @@ class _Run:
                 yield result
 
 
-def _finish(index: int, photo: np.ndarray, sketch: Sketch, labels: list[int]) -> Result:
+def _finish(index: int, photo: np.ndarray, sketch: Sketch) -> Result:
     mask, view = np.zeros(photo.shape[:2], np.uint8), sketch.zoomed.view
-    if sketch.objects:
-        present = [labels[position] for position in sketch.objects]
-        covers = settle(sketch.logits, view.picture)
-        view.box.of(mask)[:] = enlarge_labels(covers, present, view.box.of(photo))
+    if sketch.logits:
+        covers = settle(np.stack([*sketch.logits.values()]), view.picture)
+        view.box.of(mask)[:] = enlarge_labels(covers, [*sketch.logits], view.box.of(photo))
     return Result(index, mask, sketch.confidence, False)
 
 
-def _labels_of(priors: Mapping[int, np.ndarray]) -> list[int]:
+def objects_in(priors: Mapping[int, np.ndarray]) -> list[int]:
+    """Return the priors' labels, or refuse priors that nothing can be learnt from."""
     values = sorted({value for prior in priors.values() for value in arrays.values_in(prior)})
     if not any(values):
         raise InputError("the priors are all empty; mark the object in at least one")
@@ -257,6 +277,7 @@ def segment_set(
     quality: str = "balanced",
     device: str | None = None,
     weights: Folder = None,
+    fusion: bool = False,
 ) -> list[np.ndarray]:
     """Mask the same objects in every photo of a set.
 
@@ -264,7 +285,7 @@ def segment_set(
         photos: RGB (H, W, 3) arrays, tensors or Pillow images, of any sizes and in any order.
         priors: Masks by photo index: binary for one object, or label maps for several. With none,
             the object that stands out and is common to the photos is chosen.
-        quality, device, weights: As for `Segmenter`.
+        quality, device, weights, fusion: As for `Segmenter`.
 
     Returns:
         One (H, W) mask per photo, in the priors' form: boolean, 0 and 255, or their labels.
@@ -286,7 +307,7 @@ def segment_set(
         shape = converted[index].shape
         label_maps[index % len(photos)] = arrays.fit_labels(labels, shape, f"prior {index}")
 
-    segmenter = Segmenter(converted, None, quality, device, weights)
+    segmenter = Segmenter(converted, None, quality, device, weights, fusion)
     if not priors:
         from maskwright.pipelines.discover import discover_priors
 

@@ -1,0 +1,107 @@
+"""The main job beside SAM 2.1, on the same sets in one run: quality, time and their ratio.
+
+    python benchmarks/segment.py DATA
+    python benchmarks/segment.py DATA --sets bear bird --run fast balanced sam --command
+
+DATA holds multiview/, icoseg/ and davis/, each with SET/images and SET/masks. One photo of each
+set is the prior and the others are scored. SAM 2.1 takes half an hour for all sets on two cores.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from captures import load_set
+
+import maskwright as mw
+from maskwright.metrics import iou
+
+COLLECTIONS = ("multiview", "icoseg", "davis")
+PEERS = {"sam": "float32", "sam-bfloat16": "bfloat16"}
+
+
+def masks_by(name: str, photos: list[np.ndarray], prior: np.ndarray) -> list[np.ndarray]:
+    if name in PEERS:
+        from sam2_peer import track
+
+        return track(photos, prior, PEERS[name])
+    quality, _, head = name.partition("+")
+    return mw.segment_set(photos, {0: prior}, quality=quality, fusion=bool(head), device="cpu")
+
+
+def command_seconds(name: str, folder: Path) -> float:
+    """Time a whole process, from its start to the last file written."""
+    photos, prior = folder / "images", min((folder / "masks").iterdir())
+    with tempfile.TemporaryDirectory() as out:
+        if name in PEERS:
+            command = [Path(__file__).with_name("sam2_peer.py"), photos, prior, out, PEERS[name]]
+        else:
+            quality, _, head = name.partition("+")
+            command = ["-m", "maskwright", "segment", photos, "--prior", prior, "-o", out]
+            command += ["--quality", quality, "--device", "cpu", *["--fusion"] * bool(head)]
+        start = time.perf_counter()
+        subprocess.run([sys.executable, *command], check=True, capture_output=True)
+        return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--sets", nargs="+", help="names of sets or collections; default: all")
+    parser.add_argument(
+        "--run",
+        nargs="+",
+        default=["balanced", "sam"],
+        help="fast, balanced or best, each with or without +fusion; sam; sam-bfloat16. "
+        "Ratios are against the last one",
+    )
+    parser.add_argument("--last", action="store_true", help="take the last photo as the prior")
+    parser.add_argument("--command", action="store_true", help="also time the whole commands")
+    args = parser.parse_args()
+    folders = [
+        folder
+        for collection in COLLECTIONS
+        for folder in sorted((args.data / collection).iterdir())
+        if not args.sets or {collection, folder.name} & {*args.sets}
+    ]
+
+    photos, truths = zip(*load_set(folders[0])[:2], strict=True)
+    for name in args.run:  # load the weights and the kernels
+        masks_by(name, list(photos), truths[0])
+
+    scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    seconds, count = dict.fromkeys(args.run, 0.0), 0
+    for folder in folders:
+        photos, truths = zip(*load_set(folder)[:: -1 if args.last else 1], strict=True)
+        count += len(photos)
+        for name in args.run:
+            start = time.perf_counter()
+            masks = masks_by(name, list(photos), truths[0])
+            seconds[name] += time.perf_counter() - start
+            score = float(np.mean(list(map(iou, masks[1:], truths[1:]))))
+            scores[name][folder.parent.name].append(score)
+            print(f"{folder.parent.name}/{folder.name} {name} {score:.3f}", file=sys.stderr)
+
+    table = {
+        name: {collection: f"{np.mean(values):.3f}" for collection, values in scores[name].items()}
+        for name in args.run
+    }
+    timings = {"s per photo": {name: total / count for name, total in seconds.items()}}
+    if args.command:
+        timings["command, s"] = {name: command_seconds(name, folders[0]) for name in args.run}
+    for title, times in timings.items():
+        for name, value in times.items():
+            table[name][title] = f"{value:.3g} ({times[args.run[-1]] / value:.1f}×)"
+    titles = list(table[args.run[0]])
+    print("| |", " | ".join(titles), "|\n|" + "---|" * (len(titles) + 1))
+    for name, row in table.items():
+        print(f"| {name} |", " | ".join(row.values()), "|")
+
+
+if __name__ == "__main__":
+    main()
