@@ -18,6 +18,7 @@ COLOUR_SHARE = 0.7  # how much of a likeness a wholly different colour takes awa
 FOUND_TRUST = 0.85  # of a patch that we labelled, against one from a prior
 UNLIKE = 0.7  # a patch whose claim is under this loses score
 STRANGER = 0.8  # a region is dropped under this share of the best region's likeness
+SURE = 0.78  # a likeness above this sets no higher bar for the other regions
 LEAST_LEVEL = 0.7  # a view's scores are never stretched further than from this to 1
 PRESENT = 0.62  # the least sum of likeness and a fifth of strength, for an object to be there
 
@@ -107,7 +108,7 @@ class Exemplars:
             return np.bincount(owners, weights * values, count) / masses.clip(1e-6)
 
         alike = by_region(likeness)
-        kept = alike >= STRANGER * min(alike.max(), np.quantile(likeness[owners > 0], 0.7))
+        kept = alike >= STRANGER * min(alike.max(), np.quantile(likeness[owners > 0], 0.7), SURE)
         rivalry = by_region(_nearest(meanings, self._rivals.rows))
         lead = by_region(_nearest(meanings, self._marked.rows)) - rivalry
         kept &= lead >= min(0, lead[kept & (masses > 0)].max(initial=-1))
