@@ -213,8 +213,11 @@ def _labels_of_grey(grey: np.ndarray, legend: Legend) -> np.ndarray:
     """Tell class numbers from soft edges: a class fills an area, and an edge's value does not."""
     counts = _histogram(grey)
     middle = np.flatnonzero(counts[1:255]) + 1
-    if len(middle) == 0:
+    # A few stray pixels in a black-and-white mask are no class.
+    if counts[middle].sum() <= min(counts[255] / 100, 32):
         return (grey > 127).view(np.uint8)
+    if len(middle) > 16 and (level := _dim_level(grey, counts)):
+        return (grey > level // 2).view(np.uint8)
     if middle[-1] < 64 or (len(middle) == 1 and not counts[255]):
         return grey.copy()
     fills_area = _histogram(grey, _flat(grey)) > 0.4 * counts
@@ -230,6 +233,16 @@ def _labels_of_grey(grey: np.ndarray, legend: Legend) -> np.ndarray:
     return grey.copy()
 
 
+def _dim_level(grey: np.ndarray, counts: np.ndarray) -> int:
+    """Return the value of a lone grey object on black, amid JPEG noise or soft edges, or else 0."""
+    if counts[224:].any():
+        return 0
+    flat = _histogram(grey, _flat(grey))
+    level, solid = 16 + int(flat[16:].argmax()), np.flatnonzero(flat > 0.4 * counts)
+    is_alone = ((solid <= 2) | (abs(solid - level) <= 2)).all() and not counts[level + 64 :].any()
+    return level if is_alone and level in solid and solid[0] <= 2 else 0
+
+
 def _is_trimap(grey: np.ndarray) -> bool:
     """Tell whether the mid-grey is a band that runs between the black and the white."""
     band = (grey > 0) & (grey < 255)
@@ -243,8 +256,12 @@ def _labels_of_channels(picture: np.ndarray, name: str, legend: Legend) -> np.nd
     planes = list(cv2.split(picture))
     alpha = planes.pop() if len(planes) in (2, 4) else None
     is_grey = all(cv2.absdiff(planes[0], plane).max() <= 8 for plane in planes[1:])
-    if alpha is not None and alpha.min() < alpha.max():
+    if alpha is not None and alpha.min() <= alpha.max() // 2 < alpha.max():
         opaque = alpha > alpha.max() // 2
+        if is_grey and opaque.mean() > 0.9:  # perhaps white on black, with a clear margin
+            shares = _histogram(planes[0], opaque) / opaque.sum()
+            if shares[0] and shares[255] and shares[0] + shares[255] > 0.9:
+                return _labels_of_grey(planes[0] * opaque, legend)
         rgb = np.ascontiguousarray(picture[..., :3])
         is_layer = not is_grey and not np.ptp(rgb[::4, ::4][alpha[::4, ::4] == 0], axis=0).any()
         colours = _flat_colours(rgb[opaque][None]) if is_layer else None

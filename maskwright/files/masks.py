@@ -12,6 +12,7 @@ from PIL import Image
 from maskwright.arrays import (
     BLACK,
     UNSCORED,
+    WHITE,
     Colour,
     Legend,
     as_labels,
@@ -87,10 +88,15 @@ def read_strokes(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray
         table = _red_and_green(np.array([palette], np.uint8))[0]
         used = values_in(pixels)
         # A paint program numbers its colours in any order, so plain red and green come first.
-        painted = all(table[i] and max(palette[i]) > 160 for i in used if i) and not table[0]
-        pixels = cv2.LUT(pixels, table) if painted and used[-1] <= 2 else pixels
+        is_plain = all(table[i] and max(palette[i]) > 160 for i in used if i) and not table[0]
+        pixels = cv2.LUT(pixels, table) if is_plain and used[-1] <= 2 else pixels
     elif pixels.ndim == 3 and np.ptp(pixels[..., :3], axis=2).max() > 60 and pixels.shape[2] > 2:
-        pixels = _red_and_green(pixels)
+        painted, pixels = pixels, _red_and_green(pixels)
+        if _other_colours(painted, pixels) > 0.05:
+            raise InputError(
+                f"{path}: it holds other colours than green and red, as a photo does; "
+                "paint on a layer above the photo, and save that layer alone"
+            )
         if not pixels.any():
             raise InputError(f"{path}: no stroke is green (object) or red (background); use those")
     else:
@@ -161,11 +167,31 @@ def _label_palette(image: Image.Image) -> list[Colour] | None:
     colours = [palette[index] for index in used if index != UNSCORED]
     is_grey = all(min(colour) == max(colour) for colour in colours)
     has_white = max(min(palette[index]) for index in used) >= 250
-    is_shuffled = palette[0] != BLACK and BLACK in colours and used[-1] == len(used) - 1
+    paper = BLACK if BLACK in colours else WHITE
+    is_shuffled = palette[0] not in (BLACK, paper) and paper in colours and used[-1] < len(used)
     is_cut_out = image.info.get("transparency", 0) != 0 or (
         "transparency" in image.info and len(used) > 32
     )
-    return None if (is_grey and has_white) or is_shuffled or is_cut_out else palette
+    if (is_grey and has_white) or is_shuffled or is_cut_out:
+        return None
+    return None if len(used) > 16 and _is_shaded(np.asarray(image), used) else palette
+
+
+def _is_shaded(indices: np.ndarray, used: list[int]) -> bool:
+    """Tell whether most indices come in short runs, as in soft edges or a photo."""
+    ends = indices[:, :-1][indices[:, :-1] != indices[:, 1:]]
+    pixels, runs = (np.bincount(part, minlength=256)[used] for part in (indices.ravel(), ends))
+    return bool(np.mean(pixels < 3 * runs) > 0.5)
+
+
+def _other_colours(pixels: np.ndarray, strokes: np.ndarray) -> float:
+    """Return the share of pixels whose colour is neither a stroke's, a fainter one's, nor grey."""
+    step = 1 + max(strokes.shape) // 512
+    sample = pixels[::step, ::step]
+    low, middle, high = np.moveaxis(np.sort(sample[..., :3], axis=2), 2, 0)
+    is_pure = (high - middle > 0.6 * (high - low)) & (sample[..., 2] < high)
+    other = (high - low > 20) & ~is_pure & (strokes[::step, ::step] == 0)
+    return float(np.mean(other & (sample[..., 3] > 63) if sample.shape[2] == 4 else other))
 
 
 def _red_and_green(pixels: np.ndarray) -> np.ndarray:

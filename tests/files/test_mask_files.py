@@ -21,6 +21,11 @@ def cut_out(mask, cleared):
     return np.dstack([colours * mask[..., None] if cleared else colours, mask * 255])
 
 
+def corner(mask):
+    """Mark the first pixel of the background."""
+    return (np.arange(mask.size) == mask.argmin()).reshape(mask.shape).astype(np.uint8)
+
+
 BINARY = {
     "0/1": lambda m, save: save("m.png", m),
     "0/255": lambda m, save: save("m.png", m * 255),
@@ -40,6 +45,10 @@ BINARY = {
     "white first": lambda m, save: save("m.png", 1 - m, palette=[255, 255, 255, 0, 0, 0]),
     "palette 0/255": lambda m, save: save("m.png", Image.fromarray(m * 255).convert("P")),
     "voc palette 0/255": lambda m, save: save("m.png", m * 255, palette=VOC),
+    "red first": lambda m, save: save("m.png", 1 - m, palette=[255, 0, 0, 255, 255, 255]),
+    "nearly opaque": lambda m, save: save("m.png", np.dstack([m * 255, 255 - corner(m)])),
+    "clear corner": lambda m, save: save("m.png", np.dstack([m * 255, 255 - 255 * corner(m)])),
+    "stray pixel": lambda m, save: save("m.png", m * 255 + 7 * corner(m)),
     "gif": lambda m, save: save("m.gif", m * 255),
 }
 
@@ -49,6 +58,19 @@ BINARY = {
 def test_every_binary_file_is_the_same_object(blobs, save, form, seed):
     mask = blobs(seed)
     assert np.array_equal(read_mask(BINARY[form](mask, save)), mask)
+
+
+@pytest.mark.parametrize("level", [38, 76, 128])
+@pytest.mark.parametrize("name", ["m.png", "m.jpg"])
+def test_a_grey_object_with_soft_edges_is_one_object(blobs, save, level, name):
+    soft = cv2.GaussianBlur(blobs(0) * level, (0, 0), 1.2)
+    assert (read_mask(save(name, soft)) == blobs(0)).mean() > 0.995
+
+
+def test_a_palette_of_shades_is_one_object(blobs, save):
+    soft = cv2.GaussianBlur(blobs(0) * 40, (0, 0), 1.2)
+    reds = [value for shade in range(41) for value in (6 * shade, 0, 0)]
+    assert (read_mask(save("m.png", soft, palette=reds)) == blobs(0)).mean() > 0.995
 
 
 def test_palette_labels_are_kept_with_their_colours(blobs, save, tmp_path):
@@ -98,9 +120,21 @@ def test_one_object_is_written_as_0_and_255(blobs):
 
 
 @pytest.mark.parametrize("sample", [samples.coffee, samples.astronaut, samples.rocket])
-def test_a_photo_is_no_mask(save, sample):
+@pytest.mark.parametrize("name", ["m.png", "m.gif"])
+def test_a_photo_is_neither_a_mask_nor_strokes(save, sample, name):
+    path = save(name, cv2.line(sample()[::2, ::2].copy(), (60, 90), (150, 99), (0, 255, 0), 5))
     with pytest.raises(InputError, match="looks like a photo"):
-        read_mask(save("m.png", sample()))
+        read_mask(path)
+    with pytest.raises(InputError, match="save that layer alone"):
+        read_strokes(path)
+
+
+@pytest.mark.parametrize("paper", [0, 255])
+def test_wide_soft_strokes_are_read_from_a_jpeg(save, paper):
+    painted = np.full((120, 200, 3), paper, np.uint8)
+    painted[20:50, 20:180], painted[80:100, 20:180] = (34, 177, 76), (237, 28, 36)
+    strokes = read_strokes(save("s.jpg", cv2.GaussianBlur(painted, (0, 0), 5)))
+    assert strokes[[2, 35, 65, 90], 100].tolist() == [0, 1, 0, 2]
 
 
 @pytest.mark.parametrize("form", ["numbers", "palette", "black", "white", "clear", "reordered"])
