@@ -12,10 +12,8 @@ from maskwright.arrays import (
     MAX_LABELS,
     UNSCORED,
     Legend,
-    as_labels,
     fill_unscored,
     fit_labels,
-    in_form_of,
 )
 from maskwright.cli.console import say
 from maskwright.cli.job import Job
@@ -28,15 +26,16 @@ from maskwright.files.coco_results import (
     read_image_names,
     read_results,
 )
-from maskwright.files.images import to_stored
+from maskwright.files.images import open_image, to_stored
 from maskwright.files.masks import encode_mask, encode_png, label_colour, read_mask
 from maskwright.files.output import protect_inputs, write_atomic, write_json
 from maskwright.files.pairing import MASK_SUFFIXES, NameIndex, pair_folder
 from maskwright.files.photos import PhotoSet
-from maskwright.files.scores import as_scores, encode_array, read_array
-from maskwright.pipelines.refine import Refiner, winners
+from maskwright.files.scores import encode_array, read_array
+from maskwright.pipelines.refine import Refiner, labels_of, winners
 from maskwright.report.pictures import outlined
 from maskwright.report.results import Outcome
+from maskwright.scores import as_scores
 
 Start = Callable[..., Job]
 SHOWN_SCORE = 0.5  # the report draws the detections from this score up, or else the best one
@@ -68,22 +67,25 @@ def refine_files(start: Start, refiner: Refiner, photos: PhotoSet, out: Path, so
     }
     protect_inputs(arrays.values(), files.values())
     # Reading all masks first gives a colour one label, whichever process or run meets it.
-    legend = Legend()
+    legend, has_unscored = Legend(), False
     for index in sorted(files.keys() - arrays.keys()):
         with suppress(InputError):
-            read_mask(files[index], None, legend)
+            if read_mask(files[index], None, legend).max() == UNSCORED:
+                with open_image(files[index]) as image:  # class 1, and no trimap's white
+                    has_unscored |= bool((np.asarray(image) == 1).any())
+    are_binary = legend.used <= {1} and not has_unscored
 
     def work(index: int, photo: np.ndarray) -> Callable[[], Outcome]:
         if index in arrays:
-            before, after, refined, is_binary = _refine_array(refiner, photo, files[index])
+            before, after, refined, binary = _refine_array(refiner, photo, files[index])
             write_atomic(arrays[index], encode_array(refined))
         else:
-            before, is_binary = read_mask(files[index], photo.shape, legend), legend.used <= {1}
-            before = fill_unscored(before) if is_binary else before
+            before, binary = read_mask(files[index], photo.shape, legend), are_binary
+            before = fill_unscored(before) if binary else before
             after = refiner.labels(photo, before)
-        colours = None if is_binary else legend if len(legend.used) > 1 else _many_colours()
+        colours = None if binary else legend if len(legend.used) > 1 else _many_colours()
         return lambda: Outcome(
-            encode_mask(after) if is_binary else _encode_labels(after, legend),
+            encode_mask(after) if binary else _encode_labels(after, legend),
             _before_and_after(photo, before, after, colours),
             {"changed": _changed(before, after), "empty": not after.any()},
         )
@@ -101,14 +103,23 @@ def _refine_array(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """Return the labels before and after, the refined array, and whether it has one object."""
     stored, name = read_array(file), str(file)
-    if stored.dtype.kind != "f" and stored.ndim == 2:
-        before = fit_labels(as_labels(stored, name), photo.shape, name)
-        after = refiner.labels(photo, before)
-        return before, after, in_form_of(after, stored), bool(stored.dtype == bool)
+    if stored.dtype.kind != "f" and stored.ndim in (2, 3):
+        refined = refiner.array(photo, stored, name)
+        before, after = (_as_one_map(array, photo.shape, name) for array in (stored, refined))
+        return before, after, refined, stored.dtype == bool and stored.ndim == 2
     scores = as_scores(stored, photo.shape, name)
     before = winners(scores, name)
     refined = refiner.scores(photo, scores)
     return before, winners(refined), refined.reshape(stored.shape), len(scores) <= 2
+
+
+def _as_one_map(array: np.ndarray, shape: tuple[int, ...], name: str) -> np.ndarray:
+    """Return a mask's labels, or number instances (N, H, W) from 1, with the first on top."""
+    if array.ndim == 2 or len(array) == 1 or array.shape[1:] != shape[:2]:
+        plane = array[0] if array.ndim == 3 and len(array) == 1 else array
+        return fit_labels(labels_of(plane, name)[0], shape, name)
+    masks = array != 0
+    return ((1 + masks.argmax(axis=0) % MAX_LABELS) * masks.any(axis=0)).astype(np.uint8)
 
 
 def refine_results(

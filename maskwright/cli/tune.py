@@ -61,26 +61,13 @@ class _Examples(Sequence[Any]):
         return len(self.files)
 
     def __getitem__(self, index: Any) -> Any:
-        from maskwright.arrays import UNSCORED, labels_in
         from maskwright.files.images import read_photo
-        from maskwright.files.masks import read_mask
-        from maskwright.files.scores import read_scores
+        from maskwright.files.scores import read_scores, read_truth
 
         photo_file, scores_file, truth_file = self.files[index]
         photo = read_photo(photo_file)
-        scores, labels = (
-            read_scores(scores_file, photo.shape[:2]),
-            read_mask(truth_file, photo.shape),
-        )
-        objects = labels_in(labels)
-        if len(scores) == 1:  # one channel stands for all objects together
-            labels[(labels > 0) & (labels < UNSCORED)] = 1
-        elif objects and objects[-1] >= len(scores):
-            raise InputError(
-                f"{truth_file}: it has label {objects[-1]}, but {scores_file.name} scores "
-                f"labels 0 to {len(scores) - 1}; number the labels as the model does"
-            )
-        return photo, scores, labels
+        scores = read_scores(scores_file, photo.shape)
+        return photo, scores, read_truth(truth_file, photo.shape, len(scores))
 
 
 def _find_examples(photos: Path, predictions: Path, truth: Path) -> _Examples:

@@ -14,9 +14,10 @@ from maskwright.crf.cliques import Cliques
 from maskwright.crf.field import CpuField, blocks_of, mean_field_of
 from maskwright.crf.lattice import Lattice
 from maskwright.crf.parameters import SOLVERS, CrfParameters
-from maskwright.crf.scores import FLOOR, SLACK, Scores, is_tensor, on_host, range_error
+from maskwright.crf.scores import FLOOR, Scores
 from maskwright.crf.terms import Term
 from maskwright.errors import InputError
+from maskwright.scores import SLACK, is_tensor, on_host, photos_of_batch, range_error
 
 
 @dataclass(frozen=True)
@@ -212,13 +213,13 @@ def dense_crf(
     parameters = replace(parameters or CrfParameters(), **changes)
     if np.ndim(probs) != 4:
         return PhotoCrf(photo, cliques).solve(probs, solver, parameters)
+    photos = photos_of_batch(photo, tuple(np.shape(probs)))
     maps = [None] * len(probs) if cliques is None else cliques
-    if not len(photo) == len(maps) == len(probs):
-        raise InputError(
-            f"scores: their shape is {tuple(np.shape(probs))}, a batch; give {len(probs)} photos, "
-            "with as many clique maps or none, or give one photo's scores as (labels, H, W)"
-        )
+    if getattr(maps, "ndim", None) == 2 and len(probs) == 1:
+        maps = [maps]
+    if len(maps) != len(probs):
+        raise InputError(f"cliques: give one (H, W) map for each of the {len(probs)} photos")
     out = probs.detach().float().clone() if is_tensor(probs) else np.empty_like(probs, np.float32)
     for i in range(len(probs)):
-        out[i] = PhotoCrf(photo[i], maps[i]).solve(probs[i], solver, parameters)
+        out[i] = PhotoCrf(photos[i], maps[i]).solve(probs[i], solver, parameters)
     return out

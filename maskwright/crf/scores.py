@@ -1,4 +1,4 @@
-"""Probabilities as callers bring them, converted to one form and back."""
+"""One photo's probabilities in the form that the solvers take, and back."""
 
 import sys
 from typing import Any
@@ -6,34 +6,10 @@ from typing import Any
 import numpy as np
 
 from maskwright.errors import InputError
+from maskwright.scores import check_shape, is_tensor, on_host
 
 FLOOR = 1e-5  # the least probability, as in pydensecrf's `unary_from_softmax`
-SLACK = 1e-2  # how far rounding may have carried a probability outside 0 to 1
 TORCH_DEVICES = ("cuda",)  # elsewhere Numba's filter is the quicker, or the only one that works
-
-
-def is_tensor(value: Any) -> bool:
-    """Tell whether `value` is a tensor, without importing torch."""
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
-
-
-def on_host(value: Any) -> np.ndarray:
-    """Return an array or tensor as a NumPy array, without a copy where possible."""
-    if is_tensor(value):
-        value = value.detach().cpu()
-        value = value.float() if value.is_floating_point() else value
-    return np.asarray(value)
-
-
-def range_error(probs: Any, name: str) -> InputError:
-    """Return the error for values that are no probabilities."""
-    low, high = float(probs.min()), float(probs.max())
-    if np.isnan(low):
-        return InputError(f"{name}: they hold NaN; give probabilities from 0 to 1")
-    return InputError(
-        f"{name}: they run from {low:g} to {high:g}; give probabilities from 0 to 1 "
-        "(apply softmax or sigmoid to logits)"
-    )
 
 
 class Scores:
@@ -49,12 +25,8 @@ class Scores:
         self._device = given.device if is_tensor(given) else None
         stays = self._device is not None and self._device.type in TORCH_DEVICES
         array: Any = given.detach().float() if stays else on_host(given)
-        self._shape = shape = tuple(array.shape)
-        if len(shape) not in (2, 3) or shape[-2:] != size or 0 in shape:
-            hint = ", with the labels first" if shape[:2] == size else ", the photo's size"
-            raise InputError(
-                f"{name}: their shape is {shape}; give (labels, {size[0]}, {size[1]}){hint}"
-            )
+        self._shape = tuple(array.shape)
+        check_shape(self._shape, size, name)
         if not stays:
             if array.dtype.kind not in "biuf":
                 raise InputError(f"{name}: they are {array.dtype}; give floats from 0 to 1")

@@ -1,13 +1,15 @@
-"""A model's scores for one photo, as a NumPy `.npy` file."""
+"""A model's scores for one photo, as a NumPy `.npy` file, and the true labels to judge them by."""
 
 import io
 from pathlib import Path
 
 import numpy as np
 
+from maskwright.arrays import UNSCORED, fit_labels, labels_in
 from maskwright.errors import InputError
-
-SLACK = 1e-3  # how far rounding may have carried a probability outside 0 to 1
+from maskwright.files.images import open_image, pending_orientation, to_upright
+from maskwright.files.masks import read_mask
+from maskwright.scores import as_scores
 
 
 def read_array(path: Path) -> np.ndarray:
@@ -27,26 +29,38 @@ def read_scores(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray:
 
     One sigmoid channel stays (1, H, W), and a batch of one loses its first axis.
     """
-    return as_scores(read_array(path), shape, str(path))
+    stored = read_array(path)
+    return as_scores(stored, shape or (1, *stored.shape)[-2:], str(path))
 
 
-def as_scores(stored: np.ndarray, shape: tuple[int, ...] | None, name: str) -> np.ndarray:
-    """Check and convert what `read_array` returned, as `read_scores` does."""
-    scores = stored[None] if stored.ndim == 2 else stored
-    scores = scores[0] if scores.ndim == 4 and len(scores) == 1 else scores
-    height, width = shape[:2] if shape else ("H", "W")
-    if scores.ndim != 3 or (shape and scores.shape[1:] != (height, width)):
-        hint = "with the labels first" if stored.shape[:2] == (height, width) else "as its photo"
+def read_truth(path: Path, shape: tuple[int, ...], channels: int) -> np.ndarray:
+    """Return the true labels of scores with that many channels, at the photo's `shape`.
+
+    Up to two channels take any kind of mask. With more, the file's numbers are the model's labels
+    as they stand, so class 0 beside unscored pixels is not taken for a binary mask.
+    """
+    labels = read_mask(path, shape) if channels <= 2 else _read_class_numbers(path, shape)
+    objects = labels_in(labels)
+    if channels == 1:  # one channel stands for all objects together
+        labels[(labels > 0) & (labels < UNSCORED)] = 1
+    elif objects and objects[-1] >= channels:
         raise InputError(
-            f"{name}: its shape is {stored.shape}; give (labels, {height}, {width}), {hint}"
+            f"{path}: it has label {objects[-1]}, but the scores have labels 0 to {channels - 1}; "
+            "number the labels as the model does"
         )
-    low, high = float(scores.min()), float(scores.max())
-    if not -SLACK <= low <= high <= 1 + SLACK:
-        found = "it holds NaN" if np.isnan(low) else f"its values run from {low:g} to {high:g}"
+    return labels
+
+
+def _read_class_numbers(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    with open_image(path) as image:
+        pixels = np.atleast_3d(to_upright(np.array(image), pending_orientation(image)))
+    numbers = pixels[..., 0].astype(np.uint8)
+    if not (pixels[..., : 3 if pixels.shape[2] > 2 else 1] == numbers[..., None]).all():
         raise InputError(
-            f"{name}: {found}; give probabilities from 0 to 1 (apply softmax or sigmoid to logits)"
+            f"{path}: its colours do not say which label is which; "
+            f"save the model's label numbers, 0 to {UNSCORED}, as a grey or palette PNG"
         )
-    return np.ascontiguousarray(scores, np.float32)
+    return fit_labels(numbers, shape, str(path))
 
 
 def encode_array(array: np.ndarray) -> bytes:

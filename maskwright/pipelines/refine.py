@@ -21,12 +21,11 @@ from maskwright.arrays import (
 )
 from maskwright.boundary import RuleParams, grow_and_shrink
 from maskwright.crf import SOLVERS, CrfParameters, dense_crf
-from maskwright.crf.scores import is_tensor, on_host
 from maskwright.errors import InputError
 from maskwright.features.backbone import load_backbone
 from maskwright.features.weights import Folder
-from maskwright.files.scores import as_scores
 from maskwright.pipelines.refine_crop import by_crf, by_cues
+from maskwright.scores import as_scores, is_tensor, on_host, photos_of_batch
 from maskwright.star.outline import touching
 
 METHODS = ("deep", "rule", *SOLVERS)
@@ -51,10 +50,11 @@ def refine(
     """Move a mask's outline to the photo's edges, and return the same kind of mask.
 
     Args:
-        photo: RGB (H, W, 3).
+        photo: RGB (H, W, 3), or one photo per item of a batch.
         mask: An array or tensor. (H, W) is a binary mask or a label map, with 0 for the
             background; a smaller one of the photo's shape is scaled. Floats (labels, H, W) are
             probabilities. Booleans or whole numbers (N, H, W) are instances, which may overlap.
+            Four axes are a batch of either.
         method: "deep" weighs the mask against DINOv2 features and colours, then runs a CRF.
             "rule" is B-PointRend's rule. "mean_field", "qp" and "qp_h" are the CRF's solvers.
         parameters: `RuleParams` for the rule, or `CrfParameters` for a solver.
@@ -68,17 +68,12 @@ def refine(
     12
     """
     refiner = Refiner(method, parameters, device, weights)
-    photo, array = as_photo(photo), on_host(mask)
-    if array.ndim != 3 or array.shape[1:] != photo.shape[:2]:
-        if array.ndim == 3 and array.dtype.kind == "f" and array.max(initial=0) <= 1:
-            as_scores(array, photo.shape, "scores")  # names the shape that is expected
-        labels = fit_labels(as_labels(array), photo.shape)
-        result = in_form_of(refiner.labels(photo, labels), array)
-    elif array.dtype.kind == "f":
-        result = refiner.scores(photo, as_scores(array, photo.shape, "scores"))
+    array = on_host(mask)
+    if array.ndim == 4:
+        pairs = zip(photos_of_batch(photo, array.shape), array, strict=True)
+        result = np.array([refiner.array(as_photo(one), item) for one, item in pairs])
     else:
-        each = [in_form_of(refiner.labels(photo, as_labels(one)), one) for one in array]
-        result = np.array(each, array.dtype).reshape(array.shape)
+        result = refiner.array(as_photo(photo), array)
     return mask.new_tensor(result) if is_tensor(mask) else result
 
 
@@ -102,6 +97,17 @@ class Refiner:
         self.parameters: Any = parameters
         if method == "deep":
             self._backbone = load_backbone(device, weights)
+
+    def array(self, photo: np.ndarray, array: np.ndarray, name: str = "mask") -> np.ndarray:
+        """Refine a mask, a label map, instances or probabilities, and return the same kind."""
+        if array.ndim == 3 and array.shape[1:] == photo.shape[:2] and array.dtype.kind != "f":
+            each = [self.array(photo, one, name) for one in array]
+            return np.array(each, array.dtype).reshape(array.shape)
+        if array.ndim == 3 and array.dtype.kind == "f" and not _is_picture(array, photo):
+            return self.scores(photo, as_scores(array, photo.shape))
+        labels, are_classes = labels_of(array, name)
+        refined = self.labels(photo, fit_labels(labels, photo.shape, name))
+        return refined.astype(array.dtype) if are_classes else in_form_of(refined, array)
 
     def labels(self, photo: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Refine a label map. No object is erased, no label is new, and unscored pixels stay."""
@@ -168,6 +174,27 @@ class Refiner:
             wide, narrow = parameters.sigmas(*shape[:2])
             parameters = replace(parameters, bilateral_sigma=wide, gaussian_sigma=narrow)
         return partial(by_crf, solver=self.method, parameters=parameters)
+
+
+def labels_of(mask: np.ndarray, name: str) -> tuple[np.ndarray, bool]:
+    """Return a mask as a label map, and whether its own numbers are the labels.
+
+    A picture's high values may be soft edges or shades of grey. In an array, several objects keep
+    their numbers, and so does all that has the wide integers of an `argmax` and no white.
+    """
+    labels = as_labels(mask, name)
+    if mask.ndim == 2 and mask.dtype.kind in "iu" and (top := mask.max()) <= UNSCORED:
+        is_wide = mask.itemsize > 1 and top < UNSCORED
+        if is_wide or len(labels_in(labels)) > 1 or np.array_equal(labels, mask):
+            return mask.astype(np.uint8), True
+        return fill_unscored(labels), False  # 0 and 255 leave no value for a trimap's band
+    return labels, False
+
+
+def _is_picture(floats: np.ndarray, photo: np.ndarray) -> bool:
+    """Tell a mask's colours (H, W, channels), from 0 to 255, from scores of any shape."""
+    is_labels_first = floats.shape[1:] == photo.shape[:2]
+    return not is_labels_first and floats.shape[2] <= 4 and floats.min() >= 0 and floats.max() > 1
 
 
 def winners(scores: np.ndarray, name: str = "scores") -> np.ndarray:

@@ -11,10 +11,10 @@ import numpy as np
 
 from maskwright.crf.field import CpuField, blocks_of, mean_field_of
 from maskwright.crf.lattice import Lattice
-from maskwright.crf.scores import on_host
 from maskwright.crf.solvers import entropy, last, mean_field
 from maskwright.crf.terms import Term
 from maskwright.errors import InputError
+from maskwright.scores import on_host
 
 
 class KernelType(IntEnum):
@@ -202,8 +202,12 @@ class DenseCRF2D(DenseCRF):
                 f"Bad shape for pairwise bilateral (Need {needed}, got {photo.shape}); for other "
                 "channel counts, give utils.create_pairwise_bilateral to addPairwiseEnergy"
             )
-        if photo.dtype.kind == "f" and 0 < photo.max() <= 1:
-            raise InputError("rgbim runs from 0 to 1; multiply it by 255, to give 0 to 255")
+        if photo.dtype.kind == "f":
+            low, high = photo.min(), photo.max()
+            if 0 < high <= 1 or -4 < low < 0 < high < 4:  # scaled, or normalised for a network
+                raise InputError(
+                    f"rgbim runs from {low:.3g} to {high:.3g}; give the photo's own 0 to 255"
+                )
         values = np.array(photo, np.uint8 if photo.dtype == np.uint8 else np.float32, order="C")
         sigmas = _widths(sxy, 2, "sxy") + _widths(srgb, 3, "srgb")
         self._add(values.reshape(-1, 3), sigmas, self._size[1], compat, normalization)

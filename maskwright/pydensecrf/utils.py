@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from maskwright.crf.scores import on_host, range_error
 from maskwright.errors import InputError
+from maskwright.scores import on_host, range_error
 
 _OVERSHOOT = 0.25  # scripts count on clipping after a cubic resize; logits stray much further
 

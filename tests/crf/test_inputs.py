@@ -62,6 +62,8 @@ def test_a_batch_equals_its_items(scene):
     assert np.array_equal(tensors[1], probs)
     with pytest.raises(mw.InputError, match="give 2 photos"):
         mw.dense_crf(photos[0], probs)
+    for photo in (photos[0], tensors[0][0], photos[:1]):
+        assert np.array_equal(mw.dense_crf(photo, probs[:1], "qp_h", cliques=maps[0]), expected[:1])
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -172,3 +172,11 @@ def test_install_answers_to_the_old_name(monkeypatch):
 
     assert imported is dcrf and unary_from_softmax is utils.unary_from_softmax
     assert matrixXf([[1, 2]]).dtype == np.float32
+
+
+def test_a_normalised_photo_is_refused_and_one_less_its_mean_is_not(scene):
+    photo = scene()[0].astype(np.float32)
+    crf = dcrf.DenseCRF2D(photo.shape[1], photo.shape[0], 2)
+    crf.addPairwiseBilateral(80, 13, photo - 115, 10)
+    with pytest.raises(mw.InputError, match="0 to 255"):
+        crf.addPairwiseBilateral(80, 13, (photo - 115) / 58, 10)

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -78,13 +79,43 @@ def test_scores_with_tuned_parameters(folder, scene, capsys):
     np.save("given/0007.npy", 9 * scores - 4)
     (folder / "crf.json").write_text('{"solver": "qp", "parameters": {"bilateral_weight": 7}}')
     assert run("given", "-o", "out", "--parameters", "crf.json") == 1
-    assert "0007.npy: its values run from" in capsys.readouterr().err
+    assert "0007.npy: the values run from" in capsys.readouterr().err
     expected = mw.dense_crf(photo, scores, "qp", bilateral_weight=7)
     assert np.array_equal(np.load("out/scores/a.npy"), expected[None])
     assert (np.array(Image.open("out/masks/a.png")) == expected.argmax(0)).all()
     labels = np.load("out/scores/cam/é.npy")
     assert (labels.dtype, np.unique(labels).tolist()) == (np.int64, [0, 3, 7])
     assert run("out/scores", "-o", "out", "--overwrite", *CRF) == 2  # it would replace its input
+
+
+def test_arrays_of_instances_and_of_high_class_numbers(folder, scene):
+    photo, _, rough = scene
+    instances = np.array([rough == 3, rough == 7])
+    np.save("given/a.npy", instances)
+    np.save("given/0007.npy", rough[None].astype(np.int64) * 20)
+    assert run("given", "-o", "out", *CRF) == 0
+    refined = np.load("out/scores/a.npy")
+    assert refined.dtype == bool
+    assert np.array_equal(refined, mw.refine(photo, instances, "mean_field"))
+    assert np.array_equal(Image.open("out/masks/a.png"), refined[0] + 2 * refined[1])
+    assert np.unique(Image.open("out/masks/0007.png")).tolist() == [0, 60, 140]
+    assert np.array_equal(np.load("out/scores/0007.npy")[0], Image.open("out/masks/0007.png"))
+
+
+def test_class_one_beside_unscored_pixels_is_no_binary_mask(folder, scene):
+    labels = (scene[2] == 3).astype(np.uint8)
+    labels[:4] = 255
+    Image.fromarray(labels).save("given/a.png")
+    assert run("given", "-o", "out", *CRF) == 0
+    refined = np.array(Image.open("out/masks/a.png"))
+    assert refined[30, 28] == 1
+    assert np.array_equal(refined == 255, labels == 255)
+
+    disc = labels[4:] * np.uint8(255)
+    band = cv2.morphologyEx(disc, cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
+    Image.fromarray(np.pad(np.where(band, 128, disc), [(4, 0), (0, 0)])).save("given/a.png")
+    assert run("given", "-o", "trimap", *CRF) == 0
+    assert np.unique(Image.open("trimap/masks/a.png")).tolist() == [0, 255]
 
 
 def test_every_coco_entry_comes_back_in_order(folder, scene):

@@ -59,6 +59,27 @@ def test_label_maps_keep_their_labels(scene, method):
     assert np.sum(refined != truth) < 0.5 * np.sum(rough != truth)
 
 
+@pytest.mark.parametrize(("dtype", "rim"), [(np.int64, 0), (np.int64, 255), (np.uint8, 255)])
+def test_high_class_numbers_are_neither_shades_nor_soft_edges(scene, dtype, rim):
+    labels = np.select([scene[2] == 3, scene[2] == 7], [130, 70]).astype(dtype)
+    labels[-5:] = rim
+    if not rim:
+        labels[1:7:2, 60:90] = [[80], [99], [140]]
+        labels[labels == 70] = 0
+    refined = mw.refine(scene[0], labels, "mean_field")
+    assert refined.dtype == dtype
+    assert set(np.unique(refined)) == set(np.unique(labels))
+
+
+def test_a_batch_equals_its_items(scene):
+    photo, _, rough = scene
+    scores = 0.1 + 0.7 * (rough == np.array([0, 3, 7])[:, None, None])
+    photos, batch = [photo, photo[::-1]], np.array([scores, scores[:, ::-1]])
+    expected = [mw.refine(*pair, "rule") for pair in zip(photos, batch, strict=True)]
+    assert np.array_equal(mw.refine(photos, batch, "rule"), expected)
+    assert np.array_equal(mw.refine(photo, batch[:1], "rule"), expected[:1])
+
+
 def test_the_rule_is_the_papers(scene):
     photo, _, rough = scene
     params = RuleParams(threshold=40)
@@ -146,6 +167,8 @@ def test_each_piece_belongs_to_one_crop_and_crops_are_few():
         (np.full((2, 60, 110), np.nan), {}, "NaN"),
         (np.full((2, 60, 110), -3.0), {}, "logits"),
         (np.full((60, 110, 2), 0.5), {}, "labels first"),
+        (np.full((60, 110, 21), -3.0), {}, "labels first"),
+        (np.full((2, 2, 60, 110), 0.5), {}, "give 2 photos"),
         (np.full((5, 30, 55), 0.2), {}, r"give \(labels, 60, 110\)"),
         (np.ones((60, 110)), {"method": "magic"}, "deep, rule"),
         (np.ones((60, 110)), {"method": "rule", "parameters": CrfParameters()}, "RuleParams"),

@@ -8,6 +8,7 @@ from PIL import Image
 import maskwright as mw
 from maskwright.cli import main
 from maskwright.crf import CrfParameters
+from maskwright.files.scores import read_truth
 from maskwright.pipelines.tune import candidates, cross_validate, mean_iou, overlaps, read_tuned
 
 
@@ -69,6 +70,20 @@ def test_the_written_parameters_give_the_reported_score(folders, solver):
     facts = json.loads((folders / "crf.json").read_text())["validation"]
     assert facts["fitted"] == pytest.approx(mean_iou(counts))
     assert facts["held_out"] > 0.98 and facts["without_crf"] < 0.9
+
+
+@pytest.mark.parametrize("numbers", [(0, 255), (0, 70, 130, 255)])
+@pytest.mark.parametrize("mode", ["L", "P", "RGB"])
+def test_a_many_class_truth_is_read_as_it_stands(tmp_path, numbers, mode):
+    truth = np.tile(np.array(numbers, np.uint8).repeat(20), (30, 1))
+    Image.fromarray(truth).convert(mode).save(tmp_path / "a.png")
+    assert np.array_equal(read_truth(tmp_path / "a.png", truth.shape, 171), truth)
+
+
+def test_a_many_class_truth_in_colours_is_refused(tmp_path):
+    Image.new("RGB", (8, 6), "red").save(tmp_path / "a.png")
+    with pytest.raises(mw.InputError, match="which label is which"):
+        read_truth(tmp_path / "a.png", (6, 8), 21)
 
 
 def test_bad_input_is_named_and_nothing_is_replaced(folders, capsys):
