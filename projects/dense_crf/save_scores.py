@@ -25,8 +25,11 @@ class SaveScoresHook(Hook):
     def after_test_iter(
         self, runner: Any, batch_idx: int, data_batch: Any, outputs: Sequence[SegDataSample]
     ) -> None:
+        root = getattr(runner.test_dataloader.dataset, "data_prefix", {}).get("img_path")
         for sample in outputs:
-            stem, scores = Path(sample.img_path).stem, probabilities(sample).half().cpu().numpy()
+            path, scores = Path(sample.img_path), probabilities(sample).half().cpu().numpy()
+            name = path.relative_to(root if root and path.is_relative_to(root) else path.parent)
+            stem = name.with_suffix("")  # with its subfolders, as two cameras share file names
             write_atomic(self.folder / "scores" / f"{stem}.npy", encode_array(scores))
             if "gt_sem_seg" in sample:
                 truth = sample.gt_sem_seg.data[0].byte().cpu().numpy()

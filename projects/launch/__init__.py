@@ -16,6 +16,7 @@ from maskwright.errors import InputError
 MMSEGMENTATION = ("mmsegmentation", "mmseg", "pip install 'maskwright[mmseg]'")
 DETECTRON2 = ("detectron", "detectron2", "conda install -c conda-forge detectron2")
 FRAMEWORKS = {".py": MMSEGMENTATION, ".yaml": DETECTRON2, ".yml": DETECTRON2}
+PATH_ERRORS = FileExistsError, FileNotFoundError, NotADirectoryError, PermissionError
 
 
 def launcher_for(config: str | Path) -> ModuleType:
@@ -97,6 +98,8 @@ def main(action: str, argv: list[str] | None = None) -> int:
         cause: BaseException | None = error
         while cause is not None and not isinstance(cause, InputError):
             cause = cause.__cause__ or cause.__context__
+        if cause is None and isinstance(error, PATH_ERRORS):
+            cause = InputError(f"{str(error).strip()}. Check the data and the work folder")
         if cause is None:
             raise
         print(f"error: {str(cause).strip().splitlines()[-1]}", file=sys.stderr)

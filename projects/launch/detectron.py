@@ -127,7 +127,13 @@ def _check_data(cfg: CfgNode, names: Sequence[str]) -> None:
                     "set DETECTRON2_DATASETS to the folder that holds coco/ and VOCdevkit/"
                 )
         if not known.get("thing_classes"):
-            DatasetCatalog.get(name)  # reading a COCO file fills in its classes
+            try:
+                DatasetCatalog.get(name)  # reading a COCO file fills in its classes
+            except (AssertionError, KeyError, TypeError, ValueError) as error:
+                raise InputError(
+                    f"{known.get('json_file', name)}: not readable ({error!r}). "
+                    "Give COCO annotations, with images, annotations and categories"
+                ) from None
         if (count := len(known.thing_classes)) != cfg.MODEL.ROI_HEADS.NUM_CLASSES:
             raise InputError(
                 f"{name}: has {count} classes, and the model {cfg.MODEL.ROI_HEADS.NUM_CLASSES}. "

@@ -4,6 +4,7 @@ import argparse
 import atexit
 import io
 import os
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -15,6 +16,7 @@ import torch
 from mmengine.config import Config, DictAction
 from mmengine.device import get_device
 from mmengine.dist import barrier, is_distributed
+from mmengine.hooks import Hook
 from mmengine.model import revert_sync_batchnorm
 from mmengine.runner import CheckpointLoader, Runner, find_latest_checkpoint
 from mmseg.registry import RUNNERS
@@ -57,6 +59,31 @@ class PortableRunner(Runner):
                 **(model_wrapper_cfg or {}),
             }
         return super().wrap_model(model_wrapper_cfg, model)
+
+
+class NeedsAllWeights(Hook):
+    """Refuse a checkpoint that leaves layers at random, of which MMEngine only warns."""
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        saved = checkpoint.get("state_dict", checkpoint)
+        shapes = {_bare(name): getattr(value, "shape", None) for name, value in saved.items()}
+        lacking = [
+            _bare(name)
+            for name, weight in runner.model.named_parameters()
+            if "auxiliary_head." not in name  # it takes no part in a test
+            and shapes.get(_bare(name), None if weight.requires_grad else weight.shape)
+            != weight.shape
+        ]
+        if lacking:
+            raise InputError(
+                f"{runner.cfg.load_from}: lacks {len(lacking)} of this model's weights, such as "
+                f"{lacking[0]}. Give a checkpoint that was trained with this config"
+            )
+
+
+def _bare(name: str) -> str:
+    """Drop the prefixes of the wrappers for several processes and for test-time augmentation."""
+    return re.sub(r"^(module\.)+", "", name)
 
 
 def read_config(path: str | Path, options: Sequence[str] = ()) -> Config:
@@ -185,4 +212,5 @@ def test(args: argparse.Namespace) -> dict:
                 f"{args.config}: this model needs a checkpoint. "
                 "Train one with tools/train.py and give its path after the config's"
             )
+        runner.register_hook(NeedsAllWeights(), "LOWEST")  # after a hook that swaps in averages
         return runner.test()

@@ -116,6 +116,11 @@ def test_no_detections_score_zero(config, tiny, shapes, trained, tmp_path):
             ["DATASETS.TRAIN", "('gone',)", "DATASETS.COCO_FILES", "[['gone', 'x.json', 'x']]"],
             "x.json: not found",
         ),
+        (
+            "train",
+            ["DATASETS.TRAIN", "('odd',)", "DATASETS.COCO_FILES", str([["odd", __file__, "."]])],
+            "test_launch.py: not readable",
+        ),
         ("train", ["MODEL.B_POINTREND.DECAY", "1"], "decay"),
     ],
 )

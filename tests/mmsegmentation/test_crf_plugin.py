@@ -1,4 +1,6 @@
 import json
+import shutil
+from itertools import product
 
 import numpy as np
 import pytest
@@ -143,6 +145,16 @@ def test_a_test_run_saves_scores_for_tuning(tmp_path, user_config, trained, laun
     truth = np.array(Image.open(tmp_path / "truth" / "1.png"))
     assert np.array_equal(truth, scene(1)[1])
     assert (np.load(tmp_path / "scores" / "1.npy").argmax(0) == truth).mean() > 0.99
+
+
+def test_saved_scores_keep_subfolders(tmp_path, user_config, trained, launch, photo_set):
+    for folder, (camera, index) in product(("images", "masks"), {"left": 0, "right": 1}.items()):
+        (tmp_path / folder / camera).mkdir(parents=True)
+        shutil.copy(photo_set / folder / f"{index}.png", tmp_path / folder / camera / "a.png")
+    hook = ["default_hooks.scores.type=SaveScoresHook", f"default_hooks.scores.folder={tmp_path}"]
+    launch("test", user_config, tmp_path, trained, options=[*hook, f"data_root={tmp_path}"])
+    assert np.load(tmp_path / "scores/left/a.npy").shape == (2, 72, 56)
+    assert np.load(tmp_path / "scores/right/a.npy").shape == (2, 60, 84)
 
 
 def test_the_frozen_backbone_gives_the_cores_features(monkeypatch, scene):

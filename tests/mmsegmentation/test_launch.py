@@ -33,6 +33,13 @@ def test_trains_on_one_prior_and_tests_with_every_flag(tmp_path, user_config, tr
     assert len(list((tmp_path / "show").rglob("*.png"))) == 5
 
 
+@pytest.mark.parametrize("flags", [[], ["--tta"]])
+def test_another_models_checkpoint_is_refused(tmp_path, user_config, trained, launch, flags):
+    wider = ["model.decode_head.fusion_channels=24"]
+    with pytest.raises(mw.InputError, match=r"iter_40\.pth: lacks .* decode_head\."):
+        launch("test", user_config, tmp_path, trained, *flags, options=wider)
+
+
 def test_amp_trains_on_a_cpu(tmp_path, user_config, launch):
     launch("train", user_config, tmp_path, "--amp")
     assert launch("test", user_config, tmp_path, tmp_path / "iter_40.pth")["mIoU"] > 93
@@ -97,6 +104,7 @@ def test_the_frameworks_own_scripts_run_our_configs(tmp_path, user_config, monke
         ("train", ["MINE", "--num-gpus", "2"], "torchrun"),
         ("train", ["MINE", "--cfg-options", "model.crf.wieght=1"], "wieght: no such setting"),
         ("test", ["MINE", "absent.pth"], "absent.pth: no such checkpoint"),
+        ("train", ["MINE", "--work-dir", f"{__file__}/out"], "Check the data and the work folder"),
         ("test", ["MINE"], "needs a checkpoint"),
     ],
 )
