@@ -18,14 +18,12 @@ from maskwright.files.images import read_photo
 from maskwright.files.marks import Marks, PackedMaps, read_marks
 from maskwright.pipelines.cut import Canvas, marks_object
 from maskwright.pipelines.marks import priors_from_marks
-from maskwright.pipelines.segment import Result, Segmenter
+from maskwright.pipelines.segment import QUALITIES, Result, Segmenter
 from maskwright.report.pictures import SIDE
 from maskwright.report.results import Results, legend_beside, mask_outcome
 
 QUIET_SECONDS = 1.5  # background work waits this long after a stroke
-PREPARED_PHOTOS = (
-    100  # more would leave the segmenter no room to keep the photos that it learns from
-)
+PREPARED_PHOTOS = 100  # more would crowd out the photos that the segmenter learns from
 
 
 class CancelledError(Exception):
@@ -166,11 +164,12 @@ class Jobs:
 
     def _begin(self, marks: Marks) -> Results:
         photos = self.project.photos
+        quality = next(name for name, one in QUALITIES.items() if one == self.segmenter.quality)
         results = Results(
             "app",
             photos,
             self.project.out,
-            settings={"strokes": [photos[index].name for index in marks.stroke_files]},
+            settings={"strokes": [photos[i].name for i in marks.stroke_files], "quality": quality},
             inputs=marks.files,
             order="confidence",
             legend=marks.legend,
@@ -178,7 +177,7 @@ class Jobs:
         )
         try:
             results.begin(resume=True)
-        except InputError:  # the marks have changed since the last run
+        except InputError:  # the marks or the quality have changed since the last run
             results.begin(overwrite=True)
         return results
 

@@ -14,6 +14,7 @@ import numpy as np
 from maskwright.app.drawing import Drawing, History
 from maskwright.arrays import Legend, labels_in
 from maskwright.errors import InputError
+from maskwright.files.exports import FORMATS
 from maskwright.files.journal import Journal, file_digest
 from maskwright.files.masks import label_colour, read_prior
 from maskwright.files.output import (
@@ -59,6 +60,9 @@ class Project:
 
     def __init__(self, photos: PhotoSet, out: Path) -> None:
         check_out(out, reuse=True)
+        for name in () if (out / STATE).is_dir() else ("report.html", "report.json", *FORMATS):
+            if (out / name).exists():
+                raise InputError(f"{out / name}: the page could replace it; choose another OUT")
         self.photos, self.out = photos, out
         self.lock = threading.RLock()
         self.revision = 0
@@ -137,9 +141,12 @@ class Project:
         entry = self.entries[index]
         if entry.stamp is None:
             return None
-        used = entry.made_from.get("labels") or sorted(legend_beside(self.out).used)
-        # An editor may have saved the palette as plain colours.
-        legend = Legend({label: label_colour(label) for label in used}, used=set(used))
+        if used := entry.made_from.get("labels"):
+            # An editor may have saved the palette as plain colours.
+            legend = Legend({label: label_colour(label) for label in used}, used=set(used))
+        else:
+            legend = legend_beside(self.out)
+            used = sorted(legend.used)
         labels = read_prior(entry.mask, self.photos[index].shape, legend)
         if len(used) == 1 and labels_in(labels) == [1]:  # one object is stored without its label
             return labels * np.uint8(used[0])

@@ -21,7 +21,7 @@ def demo(
     From a mask of a motorcycle in one photo, it finds the motorcycle in another.
     """
     from maskwright.cli.console import say
-    from maskwright.files.output import STATE, check_out, claim_out, write_atomic
+    from maskwright.files.output import STATE, check_out, claim_out, quoted, write_atomic
 
     mark = out / STATE / "demo"
     check_out(out, overwrite or mark.exists())
@@ -32,6 +32,7 @@ def demo(
     for path, source in inputs.items():
         if not path.exists():
             write_atomic(path, source.read_bytes())
-    prior = str(out / "priors" / PRIOR)
-    say(f"Running: maskwright segment {out / 'photos'} --prior {prior} -o {out} --overwrite")
-    segment(out / "photos", out, [prior], device=device, weights=weights, overwrite=True)
+    photos, prior = out / "photos", out / "priors" / PRIOR
+    command = f"segment {quoted(photos)} --prior {quoted(prior)} -o {quoted(out)} --overwrite"
+    say(f"Running: maskwright {command}")
+    segment(photos, out, [str(prior)], device=device, weights=weights, overwrite=True)

@@ -16,7 +16,7 @@ from maskwright.errors import InputError
 from maskwright.files.coco_results import encode_rle
 from maskwright.files.images import open_image, read_photo, to_stored
 from maskwright.files.masks import encode_png, read_prior
-from maskwright.files.output import protect_inputs, write_atomic, write_json
+from maskwright.files.output import protect_inputs, quoted, write_atomic, write_json
 from maskwright.files.photos import PhotoSet, fold
 from maskwright.threads import thread_count
 
@@ -27,7 +27,7 @@ COCO_FILE = "annotations.json"
 FORMATS = {
     "colmap": (
         "{folder}/{name}.png",
-        "COLMAP: give feature_extractor --ImageReader.mask_path {out}",
+        "COLMAP: give feature_extractor --ImageReader.mask_path {word}",
     ),
     "meshroom": (
         "{stem}.png",
@@ -36,7 +36,7 @@ FORMATS = {
     ),
     "openmvs": (
         "{stem}.mask.png",
-        "OpenMVS: give DensifyPointCloud --ignore-mask-label 0 --mask-path {out}",
+        "OpenMVS: give DensifyPointCloud --ignore-mask-label 0 --mask-path {word}",
     ),
     "realitycapture": (
         "{folder}/{name}.mask.png",
@@ -80,7 +80,7 @@ class Export:
     @property
     def advice(self) -> str:
         """The flag or setting that the tool needs next."""
-        return FORMATS[self.format][1].format(out=self.folder)
+        return FORMATS[self.format][1].format(out=self.folder, word=quoted(self.folder))
 
     def path_of(self, index: int) -> Path:
         photo = self.photos[index]

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shlex
+import subprocess
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,6 +13,10 @@ from typing import Any
 from maskwright.errors import InputError
 
 STATE = ".maskwright"  # the hidden folder that marks an OUT and holds what a resume needs
+RESULT_FOLDERS = {
+    *("masks", "maps", "strokes", "retouched"),
+    *("coco", "colmap", "meshroom", "metashape", "openmvs", "realitycapture", "rgba"),
+}
 _LITTER = {STATE, ".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
@@ -67,6 +73,11 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     for path in inputs if existing else ():
         if path.exists() and _identity(path) in existing:
             raise InputError(f"{path}: a result would replace this input; choose another OUT")
+
+
+def quoted(path: Path) -> str:
+    """Return a path as one word of a command that the user may paste."""
+    return subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(str(path))
 
 
 def _identity(path: Path) -> Any:

@@ -11,10 +11,11 @@ from typing import Any
 
 from maskwright.errors import InputError
 from maskwright.files.images import IMAGE_SUFFIXES, UnreadableError, read_header, read_photo
-from maskwright.files.output import STATE
+from maskwright.files.output import RESULT_FOLDERS, STATE
 
 MAX_PHOTOS = 200_000
 PREVIEW_SIDE = 1024
+VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"}
 
 _MASK_TAG = re.compile(r"[._-]mask$")
 
@@ -80,8 +81,13 @@ def find_photos(source: Path, exclude: Iterable[Path] = ()) -> PhotoSet:
     if not source.exists():
         raise InputError(f"{source}: no such folder or file; check the path")
     if source.is_file():
+        if source.suffix.lower() in VIDEO_SUFFIXES:
+            raise InputError(
+                f"{source}: only segment reads a video; give the frames that it writes, OUT/frames"
+            )
         return PhotoSet(source.parent, [describe_photo(source)])
-    files, skipped = list_files(source, IMAGE_SUFFIXES, exclude, not_folders={"masks"})
+    results = RESULT_FOLDERS if (source / STATE).is_dir() else {"masks"}
+    files, skipped = list_files(source, IMAGE_SUFFIXES, exclude, not_folders=results)
     masks = masks_among(files)
     skipped |= dict.fromkeys(sorted(masks), "a photo's mask")
     names = [name for name in files if name not in masks]

@@ -12,9 +12,8 @@ from maskwright.arrays import check_pixels
 from maskwright.errors import InputError
 from maskwright.files.output import STATE, read_json, write_atomic, write_json
 from maskwright.files.pairing import MASK_SUFFIXES, results_in, split_mark
-from maskwright.files.photos import MAX_PHOTOS, Photo, PhotoSet, list_files
+from maskwright.files.photos import MAX_PHOTOS, VIDEO_SUFFIXES, Photo, PhotoSet, list_files
 
-VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"}
 _JPEG = [
     *(cv2.IMWRITE_JPEG_QUALITY, 95),
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
@@ -40,6 +39,8 @@ def name_frames(arguments: Iterable[str], folder: Path) -> tuple[list[str], set[
         if path.is_dir():
             files = [results_in(path) / n for n in list_files(results_in(path), MASK_SUFFIXES)[0]]
         for file in files or [path]:
+            if file.resolve().parent == folder.resolve() and re.fullmatch(r"\d+\.jpg", file.name):
+                raise InputError(f"{file}: the frame would replace this mark; move it elsewhere")
             digits = re.findall(r"[0-9]+", Path(owner or file).stem)
             if not digits:
                 raise InputError(

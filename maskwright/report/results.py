@@ -162,13 +162,15 @@ class Results:
 
 
 def legend_beside(masks: Path) -> Legend:
-    """Return the labels' names from the report, if `masks` is an OUT or its folder of masks."""
+    """Return the report's names and colours, if `masks` is an OUT or its folder of masks."""
     legend = Legend()
     for folder in (masks, masks.parent):
-        with suppress(InputError, KeyError, TypeError):
+        with suppress(InputError, KeyError, TypeError, ValueError):
             for entry in read_json(folder / "report.json")["labels"]:
                 legend.names[entry["label"]] = entry["name"]
                 legend.used.add(entry["label"])
+                if "colour" in entry:  # an editor may have saved the palette as plain colours
+                    legend.colours[entry["label"]] = tuple(bytes.fromhex(entry["colour"][1:]))
             break
     return legend
 

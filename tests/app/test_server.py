@@ -9,6 +9,7 @@ import pytest
 from fastapi.testclient import TestClient
 from PIL import Image
 
+from maskwright import InputError
 from maskwright.app.guard import Guard
 from maskwright.app.project import Project
 from maskwright.app.server import create_server, listen
@@ -42,9 +43,9 @@ class Page(TestClient):
 @pytest.fixture
 def launch(tmp_path):
     @contextmanager
-    def start():
+    def start(quality="fast"):
         photos, guard = find_photos(tmp_path / "photos"), Guard()
-        segmenter = Segmenter(photos.arrays(), photos.previews(), "fast")
+        segmenter = Segmenter(photos.arrays(), photos.previews(), quality)
         server = create_server(Project(photos, tmp_path / "out"), segmenter, guard)
         with Page(server, f"http://127.0.0.1:8000/{guard.token}/") as page:
             page.guard, page.segmenter = guard, segmenter
@@ -229,3 +230,20 @@ def test_a_large_turned_photo_is_painted_upright(write_set, launch, tmp_path):
         page.apply()
     (mask,) = masks_in(tmp_path / "out")
     assert mask.shape == (1500, 2401) and iou(mask[5::10, 5::10], truth == 1) > 0.93
+
+
+@pytest.mark.parametrize("name", ["report.html", "colmap"])
+def test_another_programs_files_are_not_replaced(write_set, tmp_path, name):
+    write_set(SCENES)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match=name):
+        Project(find_photos(tmp_path / "photos"), tmp_path)
+
+
+def test_applying_with_another_quality_makes_the_masks_again(write_set, launch):
+    write_set(SCENES)
+    with launch() as page:
+        page.paint(0, 1, (60, 70))
+        before = page.apply()["photos"]["1"]["result"]
+    with launch("balanced") as page:
+        assert page.apply()["photos"]["1"]["result"] not in (None, before)

@@ -1,5 +1,6 @@
 import importlib.util
 import json
+import shlex
 import sqlite3
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from PIL import Image, ImageOps
 from pycocotools.coco import COCO
 from scipy import ndimage
 
-from maskwright.files.exports import grown
+from maskwright.files.exports import FORMATS, grown
 
 EXPORT = ("export", "photos", "truth", "-o", "out", "--format")
 
@@ -96,6 +97,32 @@ def test_pycocotools_loads_upright_objects_with_their_holes_and_names(cli, captu
     first, second = coco.anns.values()
     assert np.array_equal(coco.annToMask(first), ring) and first["area"] == ring.sum()
     assert (second["category_id"], second["bbox"]) == (5, [0, 0, 9, 4])
+
+
+def test_a_mask_saved_in_plain_colours_keeps_its_labels(cli, capture, by_colour):
+    labels = capture("a.jpg")["a.jpg"] * np.uint8(2)
+    labels[:4, :9] = 5
+    Image.fromarray(labels).save("truth/a.png")
+    cli("segment", "photos", "--prior", "truth", "-o", "out")
+    Image.open("out/masks/a.png").convert("RGB").save("out/masks/a.png")
+    assert cli("export", "photos", "out/masks", "-o", "out", "--format", "coco").code == 0
+    found = json.loads(Path("out/coco/annotations.json").read_text())["annotations"]
+    assert {one["category_id"]: one["area"] for one in found} == {2: (labels == 2).sum(), 5: 36}
+
+
+def test_exports_beside_the_photos_are_not_taken_for_photos(cli, capture):
+    capture("a.jpg")
+    formats = [f"--format={name}" for name in FORMATS]
+    for _ in range(2):
+        result = cli("export", "photos", "truth", "-o", "photos", "--overwrite", *formats)
+        assert result.code == 0 and "1 mask exported" in result.out
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its shell quotes in another way")
+def test_the_printed_flag_can_be_pasted(cli, capture):
+    capture("a.jpg")
+    advice = cli("export", "photos", "truth", "-o", "it's $out", "--format", "colmap").out
+    assert shlex.split(advice)[-1] == "it's $out/colmap"
 
 
 def test_a_photo_without_a_usable_mask_is_named(cli, capture, snapshot):

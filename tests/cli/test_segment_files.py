@@ -262,3 +262,13 @@ def test_a_video_run_resumes_and_restarts(cli, refused, video, by_colour):
     assert by_colour.seen == [0, 1, 2, 3]
     cli(*video[:-1], "5", "--prior", "out/masks/000005.png", "--overwrite")
     assert sorted(os.listdir("out/frames")) == ["000000.jpg", "000005.jpg"]
+
+
+def test_a_mark_that_was_saved_over_its_frame_is_not_replaced(cli, refused, video):
+    cli(*video, "--prior", "frame_5.png")
+    Image.open("frame_5.png").convert("L").save("out/frames/000005.jpg")
+    assert "replace this mark" in refused(*video, "--prior", "out/frames/000005.jpg", "--overwrite")
+
+
+def test_other_commands_point_to_a_videos_frames(refused, video):
+    assert "OUT/frames" in refused("export", "clip.mp4", ".", "--format", "colmap", "-o", "out")
