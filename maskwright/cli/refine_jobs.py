@@ -185,6 +185,8 @@ def _entries_by_photo(
     numbers: dict[int, list[int]] = defaultdict(list)
     for image, own in by_image.items():
         if image not in names:
+            if not annotations and not names.keys().isdisjoint(by_image):
+                continue  # the folder holds some of COCO's photos, and not this one
             raise InputError(
                 f"{annotations or source}: no photo has the image id {image}; "
                 "give the --annotations FILE that these results were made for"

@@ -161,7 +161,13 @@ def test_cocos_own_file_names_need_no_annotations(folder, scene):
     assert run("results.json", "-o", "out", *CRF) == 2  # 0007.png may be any image
     (folder / "photos/0007.png").rename("photos/000000000007.png")
     assert run("results.json", "-o", "out", *CRF) == 0
-    assert load(folder / "out/results.json") != [entry]
+    (refined,) = load(folder / "out/results.json")
+    assert refined != entry
+
+    elsewhere = entry | {"image_id": 8}
+    (folder / "results.json").write_text(json.dumps([elsewhere, entry]))
+    assert run("results.json", "-o", "part", *CRF) == 0
+    assert load(folder / "part/results.json") == [elsewhere, refined]
 
 
 def test_a_model_that_ignored_exif(folder, scene):
