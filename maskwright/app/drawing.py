@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from maskwright.arrays import fit_labels
+from maskwright.arrays import check_proportions, fit_labels
 from maskwright.files.masks import read_strokes
 from maskwright.files.output import write_atomic
 from maskwright.files.underlay import encode_correction, pack_underlay, read_underlay
@@ -57,7 +57,7 @@ class Drawing:
         self._packed: str | None = None
         if history.path.exists():
             self.strokes = read_strokes(history.path)
-            fit_labels(self.strokes, shape, str(history.path))  # refuses other proportions
+            check_proportions(self.strokes.shape, shape, str(history.path))
             self._lay(read_underlay(history.path))
 
     def paint(

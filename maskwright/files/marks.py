@@ -9,7 +9,7 @@ import numpy as np
 
 from maskwright.arrays import Legend, values_in
 from maskwright.errors import InputError
-from maskwright.files.masks import read_prior, read_strokes
+from maskwright.files.masks import looks_like_strokes, read_prior, read_strokes
 from maskwright.files.pairing import pair_marks
 from maskwright.files.photos import Photo, PhotoSet
 from maskwright.files.underlay import read_underlay
@@ -68,6 +68,11 @@ def read_marks(photos: PhotoSet, priors: list[str], strokes: list[str]) -> Marks
     values: set[int] = set()
     for index, path in marks.prior_files.items():
         marks.priors[index] = labels = read_prior(path, everyone[index].shape, marks.legend)
+        if looks_like_strokes(labels, marks.legend):
+            raise InputError(
+                f"{path}: it holds green and red strokes; give it as --strokes, "
+                "or paint thin objects in other colours"
+            )
         values.update(values_in(labels))
     for index, path in marks.stroke_files.items():
         marks.strokes[index] = drawn = read_strokes(path, everyone[index].shape)

@@ -105,6 +105,16 @@ def read_strokes(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray
     return pixels if shape is None else fit_labels(pixels, shape, str(path))
 
 
+def looks_like_strokes(labels: np.ndarray, legend: Legend) -> bool:
+    """Tell whether a mask's objects are thin lines, one bright green and one bright red."""
+    colours = [legend.colours.get(label, BLACK) for label in labels_in(labels)]
+    if len(colours) != 2 or min(map(max, colours)) <= 160:
+        return False
+    if sorted(_red_and_green(np.array([colours], np.uint8))[0]) != [1, 2]:
+        return False
+    return bool(cv2.distanceTransform(labels, cv2.DIST_L1, 3).max() < 0.02 * max(labels.shape))
+
+
 def encode_mask(labels: np.ndarray, legend: Legend | None = None) -> bytes:
     """Return a PNG file: 0 and 255 for one object, and a palette of labels for several.
 

@@ -6,7 +6,14 @@ from typing import Any
 import cv2
 import numpy as np
 
-from maskwright.arrays import MAX_LABELS, as_photo, as_prior, fit_labels, labels_in, values_in
+from maskwright.arrays import (
+    MAX_LABELS,
+    as_photo,
+    as_prior,
+    check_proportions,
+    labels_in,
+    values_in,
+)
 from maskwright.errors import InputError
 from maskwright.features.backbone import load_backbone, resize
 from maskwright.features.weights import Folder
@@ -202,7 +209,7 @@ def _as_strokes(strokes: Any, shape: tuple[int, ...]) -> np.ndarray:
             f"give 0 unmarked, 1 object, 2 background, 3 to {MAX_LABELS} further objects"
         )
     array = np.ascontiguousarray(array, np.uint8)
-    fit_labels(array, shape, "strokes")  # refuses other proportions
+    check_proportions(array.shape, shape, "strokes")
     return fit_strokes(array, shape)
 
 

@@ -272,3 +272,14 @@ def test_a_mark_that_was_saved_over_its_frame_is_not_replaced(cli, refused, vide
 
 def test_other_commands_point_to_a_videos_frames(refused, video):
     assert "OUT/frames" in refused("export", "clip.mp4", ".", "--format", "colmap", "-o", "out")
+
+
+def test_strokes_are_not_taken_for_a_prior_but_red_and_green_objects_are(cli, refused, capture):
+    capture("a.jpg")
+    painted = np.zeros((96, 128, 3), np.uint8)
+    painted[40:43, 30:90], painted[5:8, 10:120] = (0, 255, 0), (255, 0, 0)
+    Image.fromarray(painted).save("truth/a.png")
+    assert "give it as --strokes" in refused(*SEGMENT)
+    painted[40:60, 30:90] = (0, 255, 0)
+    Image.fromarray(painted).save("truth/a.png")
+    assert cli(*SEGMENT).code == 0
