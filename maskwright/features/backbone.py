@@ -15,7 +15,6 @@ from maskwright.errors import InputError
 from maskwright.features.weights import Folder, find_weights
 
 SMALL = "vit_small_patch14_reg4_dinov2.lvd142m"
-BASE = "vit_base_patch14_reg4_dinov2.lvd142m"
 PATCH = 14
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
@@ -49,12 +48,15 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 class Backbone:
-    """One DINOv2 model on one device. It is safe to call from several threads."""
+    """DINOv2-S on one device. It is safe to call from several threads."""
 
-    def __init__(self, model: str, device: str, weights: Folder):
-        self.model = model
+    def __init__(self, device: str, weights: Folder):
+        if device != "cpu":
+            from maskwright.features.vit_torch import checked_device
+
+            checked_device(device)
         self.device = device
-        self._file = find_weights(model, weights)
+        self._file = find_weights(SMALL, weights)
         self._lock = threading.Lock()
         self._runtime = cache(self._start)
 
@@ -70,7 +72,7 @@ class Backbone:
             return OnnxVit(weights, blocks)
         from maskwright.features.vit_torch import TorchVit
 
-        return TorchVit(self.model, weights, blocks, self.device)
+        return TorchVit(SMALL, weights, blocks, self.device)
 
     def encode(
         self, photo: np.ndarray, patches: int = 1000, blocks: tuple[int, ...] = (8, 11)
@@ -89,7 +91,7 @@ class Backbone:
         with self._lock:
             runtime = self._runtime(tuple(blocks))
         shapes = [grid_shape(photo.shape[0], photo.shape[1], patches) for photo in photos]
-        grids = {}
+        grids: dict[int, np.ndarray] = {}
         for rows, columns in dict.fromkeys(shapes):
             members = [i for i, shape in enumerate(shapes) if shape == (rows, columns)]
             pixels = np.stack([resize(photos[i], rows * PATCH, columns * PATCH) for i in members])
@@ -105,8 +107,6 @@ if hasattr(os, "register_at_fork"):  # a child has none of the runtime's threads
     os.register_at_fork(after_in_child=_backbone.cache_clear)
 
 
-def load_backbone(
-    device: str | None = None, weights: Folder = None, model: str = SMALL
-) -> Backbone:
+def load_backbone(device: str | None = None, weights: Folder = None) -> Backbone:
     """Return the shared backbone for `device`, by default a GPU if there is one."""
-    return _backbone(model, str(device or default_device()), weights)
+    return _backbone(str(device or default_device()), weights and os.fspath(weights))

@@ -33,7 +33,7 @@ def _windows_on_outline(samples: np.ndarray) -> np.ndarray:
         cv2.dilate(np.pad(side, (3, 0)).view(np.uint8), reach, anchor=(0, 0))
         for side in (samples > 0.1, samples < 0.9)
     )
-    return np.argwhere((some_in & some_out).view(bool)) - 3
+    return np.argwhere(np.logical_and(some_in, some_out)) - 3
 
 
 @compiled

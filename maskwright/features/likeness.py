@@ -17,8 +17,8 @@ MOST_PATCHES = 2048  # in each store
 COLOUR_SHARE = 0.7  # how much of a likeness a wholly different colour takes away
 FOUND_TRUST = 0.85  # of a patch that we labelled, against one from a prior
 UNLIKE = 0.7  # a patch whose claim is under this loses score
-STRANGER = 0.8  # a region is dropped under this share of the best region's likeness
-SURE = 0.78  # a likeness above this sets no higher bar for the other regions
+STRANGER = 0.85  # a region is dropped under this share of the best region's likeness
+SURE = 0.76  # a likeness above this sets no higher bar for the other regions
 LEAST_LEVEL = 0.7  # a view's scores are never stretched further than from this to 1
 PRESENT = 0.62  # the least sum of likeness and a fifth of strength, for an object to be there
 
@@ -97,7 +97,8 @@ class Exemplars:
         scores.flat[candidates] *= (1 - 3 * shortfall).clip(0)
         cover, strength = calibrate(scores, LEAST_LEVEL)
 
-        count, regions = cv2.connectedComponents((cover > 0.4).view(np.uint8))
+        count, numbers = cv2.connectedComponents((cover > 0.4).view(np.uint8))
+        regions = numbers.astype(np.intp)
         owners = regions.flat[candidates]
         if not owners.any():
             return Match(np.zeros_like(scores))

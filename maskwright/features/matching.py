@@ -24,7 +24,7 @@ class Embedding:
         stride = 1 + sum(len(view.colours) for view in views) // 3000
         sample = np.concatenate([view.features()[::stride] for view in views])
         channels = sample.shape[1]
-        weights = np.repeat(np.float32(BLOCK_WEIGHTS), channels // len(BLOCK_WEIGHTS))
+        weights = np.repeat(np.array(BLOCK_WEIGHTS, np.float32), channels // len(BLOCK_WEIGHTS))
         self._mean = sample.mean(axis=0)
         sample = (sample - self._mean) * weights
         # Two rounds of subspace iteration. The regression is indifferent to the axes within.

@@ -46,8 +46,9 @@ class _Graph:
         return self.add("LayerNormalization", x, *self.layer(name), epsilon=1e-6)
 
     def linear(self, x: str, weight: np.ndarray, bias: np.ndarray) -> str:
-        """Weights are rounded to int8 per output channel, and inputs per call."""
-        scale = np.abs(weight).max(axis=1).clip(1e-12) / 127
+        """Weights are rounded per output channel, and inputs per call."""
+        # 7 bits, because sums of 8-bit products saturate on x86 processors that lack VNNI.
+        scale = np.abs(weight).max(axis=1).clip(1e-12) / 63
         rounded = np.rint(weight / scale[:, None]).astype(np.int8).T
         return self.add("DynamicQuantizeMatMul", x, rounded, scale, "", bias, domain=FUSED)
 
@@ -111,8 +112,6 @@ class OnnxVit:
         options.enable_mem_pattern = False  # every crop has another shape
         # Idle threads must leave the cores to the CRF.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        # Without this, int8 sums saturate on x86 processors that lack VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = onnxruntime.InferenceSession(
             _model(weights, blocks), options, providers=["CPUExecutionProvider"]
         )

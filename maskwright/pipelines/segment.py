@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
+from os import PathLike
 from typing import Any, TypeVar
 
 import numpy as np
 
 from maskwright import arrays
 from maskwright.errors import InputError
-from maskwright.features.backbone import BASE, SMALL, default_device, load_backbone
+from maskwright.features.backbone import default_device, load_backbone
 from maskwright.features.weights import Folder
 from maskwright.pipelines.edges import enlarge_labels, settle
 from maskwright.pipelines.gallery import Gallery
@@ -30,13 +31,11 @@ class Quality:
     """How closely a run looks.
 
     Attributes:
-        model: The backbone.
         patches: Patches in the view of a whole photo.
         zoom_patches: Patches in the view of its objects.
         second_pass: Mask the key photos again, once all of them are learnt.
     """
 
-    model: str = SMALL
     patches: int = 600
     zoom_patches: int = 1000
     second_pass: bool = False
@@ -86,7 +85,7 @@ class Segmenter:
         self.device, self.weights = str(device or default_device()), weights
         self.fusion = fusion
         self.quality = chosen = QUALITIES[quality]
-        backbone = load_backbone(self.device, weights, chosen.model)
+        backbone = load_backbone(self.device, weights)
         self.gallery = Gallery(self.previews, backbone, chosen.patches, chosen.zoom_patches)
 
     def features(self, index: int) -> np.ndarray:
@@ -294,6 +293,10 @@ def segment_set(
     Example:
         >>> masks = segment_set(photos, priors={0: mask})  # doctest: +SKIP
     """
+    shape = getattr(photos, "shape", ())
+    is_one_photo = len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)
+    if is_one_photo or isinstance(photos, str | PathLike | Mapping):
+        raise InputError("photos: give a list of RGB arrays, even for one photo")
     photos = photos if hasattr(photos, "__getitem__") else list(photos)
     if not len(photos):
         raise InputError("photos: there are none; give a list of RGB arrays")

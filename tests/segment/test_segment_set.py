@@ -172,6 +172,12 @@ def test_bad_input_names_its_cause(cats, priors, options, cause):
         mw.segment_set(cats[0], priors, **options)
 
 
+@pytest.mark.parametrize("photos", [np.zeros((20, 30, 3)), "photos/", {"a": np.zeros((9, 9, 3))}])
+def test_photos_must_be_a_list(photos):
+    with pytest.raises(mw.InputError, match="give a list"):
+        mw.segment_set(photos)
+
+
 @pytest.mark.parametrize(("name", "floor"), [("multiview/bird", 0.95), ("davis/tennis", 0.88)])
 def test_real_sets(data, name, floor):
     photos = [read_photo(path) for path in sorted((data / name / "images").iterdir())]
