@@ -9,7 +9,7 @@ from types import ModuleType
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-BASE = {"arrays", "errors", "threads", "config_files", "files", "metrics", "features"}
+BASE = {"arrays", "errors", "threads", "config_files", "scores", "files", "metrics", "features"}
 ALGORITHMS = {"crf", "fusion", "boundary", "markov", "star"}
 
 
