@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from maskwright.errors import InputError
+from maskwright.scores import on_host
 
 UNSCORED = 255
 MAX_LABELS = 254
@@ -174,10 +175,7 @@ def check_pixels(shape: tuple[int, ...], name: str) -> None:
 
 
 def _as_array(value: Any, name: str) -> np.ndarray:
-    if hasattr(value, "detach"):  # a tensor; NumPy has no bfloat16
-        value = value.detach().cpu()
-        value = value.float() if value.is_floating_point() else value
-    array = np.asarray(value)
+    array = on_host(value)
     if array.dtype.kind not in "biuf" or array.size == 0:
         raise InputError(f"{name}: this {type(value).__name__} holds no pixels; give an array")
     return array
@@ -223,7 +221,10 @@ def _labels_of_grey(grey: np.ndarray, legend: Legend) -> np.ndarray:
     fills_area = _histogram(grey, _flat(grey)) > 0.4 * counts
     if middle.tolist() in ([127], [128]) and (not fills_area[middle[0]] or _is_trimap(grey)):
         return np.where(grey == middle[0], np.uint8(UNSCORED), grey // 255)
-    if fills_area[middle].mean() < 1 / 3 or (len(middle) > 32 and middle[-1] >= 200):
+    is_soft = fills_area[middle].mean() < 1 / 3 and not _are_lines(
+        grey, middle[~fills_area[middle]], counts
+    )
+    if is_soft or (len(middle) > 32 and middle[-1] >= 200):
         return (grey > 127).view(np.uint8)
     if counts[0] and fills_area[255] and middle[0] >= 50:  # shades of grey, used as colours
         table = np.zeros(256, np.uint8)
@@ -231,6 +232,15 @@ def _labels_of_grey(grey: np.ndarray, legend: Legend) -> np.ndarray:
             table[value] = legend.label_of_colour((value,) * 3)
         return cv2.LUT(grey, table)
     return grey.copy()
+
+
+def _are_lines(grey: np.ndarray, thin: np.ndarray, counts: np.ndarray) -> bool:
+    """Tell whether a few `thin` values are classes: an edge's pixel has a brighter neighbour."""
+    if len(thin) > 16:
+        return False
+    thin = thin[(thin >= 8) & (thin < 248)]  # nearer to black or white lies JPEG's noise
+    ridges = _histogram(grey, cv2.dilate(grey, np.ones((3, 3), np.uint8)) == grey)
+    return bool(ridges[thin].sum() > 0.6 * counts[thin].sum())
 
 
 def _dim_level(grey: np.ndarray, counts: np.ndarray) -> int:

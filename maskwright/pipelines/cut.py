@@ -18,6 +18,7 @@ from maskwright.errors import InputError
 from maskwright.features.backbone import load_backbone, resize
 from maskwright.features.weights import Folder
 from maskwright.pipelines.edges import enlarge_labels
+from maskwright.scores import on_host
 from maskwright.star.convexity import star_cut
 from maskwright.star.deep import DeepCut
 from maskwright.star.outline import signed_distance
@@ -200,7 +201,7 @@ def fit_strokes(strokes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _as_strokes(strokes: Any, shape: tuple[int, ...]) -> np.ndarray:
-    array = np.asarray(strokes.cpu() if hasattr(strokes, "cpu") else strokes)
+    array = on_host(strokes)
     if array.ndim != 2 or array.size == 0 or array.dtype.kind not in "biuf":
         raise InputError(f"strokes: their shape is {array.shape}; give numbers as (H, W)")
     if not ((array >= 0) & (array <= MAX_LABELS) & (array % 1 == 0)).all():

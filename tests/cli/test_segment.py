@@ -46,8 +46,8 @@ def test_an_awkward_capture(cli, capture, report):
     for name, mask in truth.items():
         assert iou(read_mask(Path("out/masks", name).with_suffix(".png")), mask) > 0.9
     assert iou(read_mask("out/masks/deep.png"), read_mask("out/masks/b.png")) > 0.99
-    assert read_mask("out/masks/tiny.png").shape == (8, 8)
-    assert read_mask("out/masks/flat.png").shape == (90, 300)
+    assert np.array_equal(read_mask("out/masks/tiny.png"), np.zeros((8, 8)))
+    assert np.array_equal(read_mask("out/masks/flat.png"), np.zeros((90, 300)))
     assert all(0 <= row["confidence"] <= 1 for row in report()["photos"])
 
 

@@ -78,6 +78,12 @@ def test_class_numbers_are_kept(blobs, seed):
     assert np.array_equal(as_labels(labels), labels)
 
 
+def test_thin_classes_are_kept():
+    labels = np.zeros((60, 90), np.uint8)
+    labels[10:12, 5:80], labels[20:50, 40], labels[55, :30] = 70, 130, 182
+    assert np.array_equal(as_labels(labels), labels)
+
+
 def test_tiny_label_maps_are_kept():
     assert as_labels([[0, 1, 2], [3, 255, 0]]).tolist() == [[0, 1, 2], [3, 255, 0]]
     assert as_labels(np.array([[0.0, 2.0, 7.0]])).tolist() == [[0, 2, 7]]
