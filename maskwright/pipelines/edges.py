@@ -9,13 +9,8 @@ from maskwright.features.guided import follow_edges
 from maskwright.features.views import DETAIL, halve
 
 # The guided filter has placed the edge already, so the CRF acts within a patch or so.
-CRF = CrfParameters(
-    bilateral_weight=2,
-    bilateral_sigma=DETAIL,
-    colour_sigma=12,
-    gaussian_weight=1,
-    gaussian_sigma=1.5,
-)
+# Its smoothing kernel is off, because that wears thin parts away.
+CRF = CrfParameters(bilateral_weight=1.5, bilateral_sigma=DETAIL, colour_sigma=8, gaussian_weight=0)
 NOISE = 5.0  # grey levels
 SHARPENING = 0.8
 
