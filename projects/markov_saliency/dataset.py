@@ -33,6 +33,8 @@ class SaliencyDataset(BaseSegDataset):
         masks = pair_folder(photos, folder)[0]
         if not masks:
             raise InputError(f"{folder}: no mask is named after a photo, like {photos[0].stem}.png")
+        # The metric names maps by these, so that cam1/a.jpg and cam2/a.jpg stay apart.
+        self._metainfo["stems"] = {str(photo.path): photo.stem for photo in photos}
         return [
             {"img_path": str(photos[index].path), "seg_map_path": str(masks[index])}
             for index in sorted(masks)

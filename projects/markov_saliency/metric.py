@@ -48,7 +48,8 @@ class SaliencyMetric(BaseMetric):
             truth = sample["gt_sem_seg"]["data"][0].cpu().numpy() == 1
             self.results.append(score_map(levels, truth))
             if self.output_dir:
-                name = f"{Path(sample['img_path']).stem}.png"
+                path, stems = sample["img_path"], (self.dataset_meta or {}).get("stems", {})
+                name = f"{stems.get(path, Path(path).stem)}.png"
                 write_atomic(Path(self.output_dir, "maps", name), encode_png(levels))
 
     def compute_metrics(self, results: list[MapScore]) -> dict[str, float]:

@@ -83,3 +83,12 @@ def test_masks_of_other_names_are_refused(dataset):
         path.rename(path.with_stem(f"truth{path.stem}"))
     with pytest.raises(mw.InputError, match="no mask is named after a photo"):
         run_config("lab_ecssd", dataset)
+
+
+def test_namesakes_in_subfolders_keep_their_own_maps(dataset):
+    for folder in ("images", "masks"):
+        (dataset / folder / "cam").mkdir()
+        (dataset / folder / "1.png").rename(dataset / folder / "cam/0.png")
+    _, out = run_config("lab_ecssd", dataset)
+    assert read_map(out / "maps/0.png").shape == (60, 90)
+    assert read_map(out / "maps/cam/0.png").shape == (80, 50)
