@@ -109,4 +109,4 @@ if hasattr(os, "register_at_fork"):  # a child has none of the runtime's threads
 
 def load_backbone(device: str | None = None, weights: Folder = None) -> Backbone:
     """Return the shared backbone for `device`, by default a GPU if there is one."""
-    return _backbone(str(device or default_device()), weights and os.fspath(weights))
+    return _backbone(str(device or default_device()), os.fspath(weights) if weights else None)

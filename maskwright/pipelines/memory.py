@@ -117,6 +117,9 @@ class Memory:
         """Find the objects in the whole photo, then again in a view zoomed in on them."""
         first = self._matches(whole)
         cells = np.any([match.cover > FAINT for match in first], axis=0)
+        if not cells.any():  # an object smaller than a patch leaves only a faint peak
+            scores = self._regression.scores(whole.inputs).max(axis=0)
+            cells = (scores == scores.max()).reshape(whole.view.grid)
         zoomed = self.see(zoom(box_around(cells, MARGIN)))
         matches = self._matches(zoomed)
         logits = {

@@ -293,8 +293,8 @@ def segment_set(
     Example:
         >>> masks = segment_set(photos, priors={0: mask})  # doctest: +SKIP
     """
-    shape = getattr(photos, "shape", ())
-    is_one_photo = len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)
+    shape = list(getattr(photos, "shape", []))
+    is_one_photo = len(shape) == 2 or (len(shape) == 3 and shape[-1] <= 4)
     if is_one_photo or isinstance(photos, str | PathLike | Mapping):
         raise InputError("photos: give a list of RGB arrays, even for one photo")
     photos = photos if hasattr(photos, "__getitem__") else list(photos)
@@ -307,8 +307,8 @@ def segment_set(
         if not (isinstance(index, Integral) and -len(photos) <= index < len(photos)):
             raise InputError(f"prior {index!r}: give a photo's index, 0 to {len(photos) - 1}")
         labels = arrays.fill_unscored(arrays.as_labels(mask, f"prior {index}", legend))
-        shape = converted[index].shape
-        label_maps[index % len(photos)] = arrays.fit_labels(labels, shape, f"prior {index}")
+        size = converted[index].shape
+        label_maps[index % len(photos)] = arrays.fit_labels(labels, size, f"prior {index}")
 
     segmenter = Segmenter(converted, None, quality, device, weights, fusion)
     if not priors:

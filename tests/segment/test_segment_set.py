@@ -93,6 +93,13 @@ def test_photos_without_the_object_get_empty_masks(scene, cats):
     assert [mask.shape for mask in masks[2:]] == [photo.shape[:2] for photo in others]
 
 
+def test_an_object_smaller_than_a_patch_is_found(scene):
+    (first, prior), (second, truth) = (
+        scene((CUP, x, y), shape=(1350, 2400), radius=15) for x, y in ((415, 215), (1915, 1015))
+    )
+    assert iou(mw.segment_set([first, second], {0: prior})[1], truth) > 0.85
+
+
 def test_a_hole_stays(scene):
     def ring(x, y):
         photo, truth = scene((CAT, x, y), radius=70)
