@@ -77,7 +77,9 @@ def main() -> None:
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     seconds, count = dict.fromkeys(args.run, 0.0), 0
     for folder in folders:
-        photos, truths = zip(*load_set(folder)[:: -1 if args.last else 1], strict=True)
+        views = load_set(folder)[:: -1 if args.last else 1]
+        views.sort(key=lambda view: not view[1].any())  # the prior has to show the object
+        photos, truths = zip(*views, strict=True)
         count += len(photos)
         for name in args.run:
             start = time.perf_counter()

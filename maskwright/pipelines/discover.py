@@ -23,6 +23,7 @@ VOTERS = 16  # the photos that choose the object, however large the set
 PRIORS = 3
 MARGIN = 0.15  # around the object, as a share of its longer side
 COLOUR_WEIGHT = 0.7
+REFITS = 5  # each sheds more of the background's colour from the object's model
 
 
 def discover_priors(
@@ -82,7 +83,7 @@ def outline(photo: np.ndarray, coarse: np.ndarray) -> np.ndarray:
     # The kernel spans the ring of touching patches, however small the object is.
     reach = max(CRF.bilateral_share * np.hypot(*unary.shape), 1.5 * patch)
     settings = replace(CRF, bilateral_weight=4, bilateral_sigma=reach, gaussian_weight=2)
-    for refit in True, True, False:
+    for refit in [True] * REFITS + [False]:
         inside = crf.solve(0.05 + 0.9 * unary, "mean_field", settings) > 0.5
         if inside.all() or not inside.any():
             break

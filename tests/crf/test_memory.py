@@ -27,7 +27,7 @@ def test_old_contents_and_later_calls_change_no_result(scene):
         first = dense_crf(photo, probs, solver)
         kept = first.copy()
         dense_crf(photo, probs[::-1], solver)
-        for owner in memory._spare:
+        for owner in memory._spare.copy():  # the collector may add to it meanwhile
             owner.fill(255)  # NaN, as float32
         assert np.array_equal(dense_crf(photo, probs, solver), kept)
         assert np.array_equal(first, kept)
