@@ -64,6 +64,7 @@ class Memory:
 
     def __init__(self, labels: list[int], sample: Sequence[View]):
         self.labels = labels
+        self.is_guess = False  # whether it rests on photos that failed the test for absence
         self._embed = Embedding(sample)
         self._regression = Regression(len(labels))
         self._exemplars = [Exemplars() for _ in labels]
@@ -113,8 +114,11 @@ class Memory:
         ]
         return strengths - np.log(novelty)
 
-    def sketch(self, whole: Seen, zoom: Zoom) -> Sketch:
-        """Find the objects in the whole photo, then again in a view zoomed in on them."""
+    def sketch(self, whole: Seen, zoom: Zoom, leniency: float = 0.0) -> Sketch:
+        """Find the objects in the whole photo, then again in a view zoomed in on them.
+
+        `leniency` lowers the evidence that an object needs to count as present.
+        """
         first = self._matches(whole)
         cells = np.any([match.cover > FAINT for match in first], axis=0)
         if not cells.any():  # an object smaller than a patch leaves only a faint peak
@@ -125,10 +129,10 @@ class Memory:
         logits = {
             label: sharpen(match.cover, zoomed.view.picture)
             for label, match in zip(self.labels, matches, strict=True)
-            if match.evidence > 0
+            if match.evidence > -leniency
         }
         confidence = min(match.confidence for match in matches)
-        if any(match.has_twin for match in (*first, *matches)):
+        if self.is_guess or any(match.has_twin for match in (*first, *matches)):
             confidence *= 0.45
         return Sketch(whole, zoomed, logits, confidence)
 

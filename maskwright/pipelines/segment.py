@@ -1,6 +1,7 @@
 """The main job: from masks of a few photos of a set to masks of all of them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -21,6 +22,8 @@ from maskwright.threads import run_each, thread_count
 KEY_PHOTOS = 32  # the most unmarked photos that a run learns from
 KEY_PRIORS = 8  # the most priors that shape the embedding and the fusion head; all are matched
 GROWTH_STEP = 2  # key photos masked side by side; fixed, so that threads do not change results
+MOST = 0.75  # the share of the key photos that counts as most of them
+LENIENCY = 0.1  # of the test for absence, at a second chance
 Progress = Callable[[str, int, int], None]
 OnError = Callable[[int, InputError], None]
 T = TypeVar("T")
@@ -154,36 +157,58 @@ class _Run:
             if not rough:
                 yield from self._deliver([(index, Result(index, prior, 1.0, True))])
 
-        yield from self._grow(memory, {i: memory.see(views[i]) for i in keys if i in views})
+        unmarked = {index: memory.see(views[index]) for index in keys if index in views}
+        missed = dict(unmarked)
+        for index, sketch, result in self._grow(memory, unmarked, finish=not self._second_pass):
+            if sketch.logits:
+                del missed[index]
+                self._lessons += [sketch] * self._fusion
+            if result:
+                yield from self._deliver([(index, result)])
+        if len(missed) >= max(4, MOST * len(unmarked)):
+            memory = self._second_chance(memory, missed)
         yield from self._finish_rest(memory)
 
-    def _grow(self, memory: Memory, waiting: dict[int, Seen]) -> Iterator[Result]:
-        """Mask the most familiar photos next, and learn from them. File order plays no part."""
+    def _grow(
+        self, memory: Memory, wholes: dict[int, Seen], finish: bool, leniency: float = 0.0
+    ) -> Iterator[tuple[int, Sketch, Result | None]]:
+        """Mask the most familiar photos next, and learn from them. File order plays no part.
+
+        `leniency` holds for the first step only.
+        """
 
         def step(index: int) -> tuple[Sketch, Result | None]:
             photo = self._photos[index]
-            sketch = memory.sketch(waiting[index], partial(self._gallery.zoom, index, photo))
+            zoom = partial(self._gallery.zoom, index, photo)
+            sketch = memory.sketch(wholes[index], zoom, leniency)
             # A photo that seems to lack an object is tried again when more is known.
-            is_final = len(sketch.logits) == len(memory.labels) and not self._second_pass
-            is_due = is_final and index in self._left
+            is_due = finish and index in self._left and len(sketch.logits) == len(memory.labels)
             return sketch, _finish(index, photo, sketch) if is_due else None
 
-        total = len(waiting)
+        waiting = list(wholes)
         while waiting and self._left:
-            ranks = np.argsort(-memory.familiarity([*waiting.values()]), kind="stable")
-            batch = [list(waiting)[rank] for rank in ranks[:GROWTH_STEP]]
+            ranks = np.argsort(-memory.familiarity([wholes[i] for i in waiting]), kind="stable")
+            batch = [waiting[rank] for rank in ranks[:GROWTH_STEP]]
             for index in batch:
-                memory.learn_surroundings(waiting[index])
+                memory.learn_surroundings(wholes[index])
             for index, (sketch, result) in list(self._each(step, batch)):
                 if sketch.logits:
                     memory.learn(sketch)
-                    self._lessons += [sketch] * self._fusion
-                if result:
-                    yield from self._deliver([(index, result)])
-            for index in batch:
-                del waiting[index]
-            if self._second_pass:
-                self._progress("Learning", total - len(waiting), total)
+                yield index, sketch, result
+            waiting, leniency = [index for index in waiting if index not in batch], 0.0
+            if not finish:
+                self._progress("Learning", len(wholes) - len(waiting), len(wholes))
+
+    def _second_chance(self, memory: Memory, missed: dict[int, Seen]) -> Memory:
+        """Most photos seem empty, so the priors may be untypical: try from the nearest misses.
+
+        The attempt is kept only if most of the other photos then show the same thing.
+        """
+        attempt = deepcopy(memory)
+        attempt.is_guess = True
+        grown = self._grow(attempt, missed, finish=False, leniency=LENIENCY)
+        found = sum(bool(sketch.logits) for _, sketch, _ in grown)
+        return attempt if found >= MOST * len(missed) else memory
 
     def _finish_rest(self, memory: Memory) -> Iterator[Result]:
         opinion = None

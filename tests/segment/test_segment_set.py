@@ -185,9 +185,26 @@ def test_photos_must_be_a_list(photos):
         mw.segment_set(photos)
 
 
-@pytest.mark.parametrize(("name", "floor"), [("multiview/bird", 0.95), ("davis/tennis", 0.88)])
-def test_real_sets(data, name, floor):
-    photos = [read_photo(path) for path in sorted((data / name / "images").iterdir())]
-    truths = [read_mask(path) > 0 for path in sorted((data / name / "masks").iterdir())]
-    masks = mw.segment_set(photos, {0: truths[0]})
-    assert np.mean(list(map(iou, masks[1:], truths[1:]))) > floor
+def real_set(folder):
+    photos = [read_photo(path) for path in sorted((folder / "images").iterdir())]
+    return photos, [read_mask(path) > 0 for path in sorted((folder / "masks").iterdir())]
+
+
+@pytest.mark.parametrize(
+    ("name", "prior", "floor"),
+    [
+        ("multiview/bird", 0, 0.95),  # the prior shows neither the legs nor the black backdrop
+        ("davis/mallard-fly", 11, 0.8),  # the prior is a pale blur against the sun
+    ],
+)
+def test_real_sets(data, name, prior, floor):
+    photos, truths = real_set(data / name)
+    scores = list(map(iou, mw.segment_set(photos, {prior: truths[prior]}), truths))
+    assert np.mean(np.delete(scores, prior)) > floor
+
+
+def test_a_set_of_another_object_stays_empty(data):
+    (bear, *_), (prior, *_) = real_set(data / "davis/bear")
+    others = real_set(data / "davis/drift-turn")[0][:5]
+    masks = mw.segment_set([bear, *others], {0: prior}, quality="fast")
+    assert not any(mask.any() for mask in masks[1:])
