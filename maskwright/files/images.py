@@ -72,7 +72,8 @@ def read_photo(path: Path, longer: int | None = None) -> np.ndarray:
         if longer and max(image.size) >= 2 * longer:
             width, height = (max(1, side * longer // max(image.size)) for side in image.size)
             image.draft(None, (width, height))
-        if image.mode.startswith("I"):  # 16 bits, which Pillow's convert would clip
+        is_32_bits = (image.mode, image.format) == ("I", "TIFF")  # scaled by the values it holds
+        if image.mode.startswith("I") and not is_32_bits:  # Pillow's convert would clip 16 bits
             photo = as_photo((np.asarray(image) >> 8).astype(np.uint8), str(path))
         elif image.mode == "RGB":
             photo = _copy_in_strips(image)
