@@ -23,7 +23,7 @@ class TorchVit:
     def __init__(
         self, model: str, weights: Mapping[str, np.ndarray], blocks: tuple[int, ...], device: str
     ):
-        self._device = checked_device(device)
+        self._device = device
         self._blocks = list(blocks)
         self._vit = timm.create_model(model, dynamic_img_size=True)
         self._vit.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})

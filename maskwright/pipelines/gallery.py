@@ -46,10 +46,13 @@ class Gallery:
 
     def batches(self, indices: list[int]) -> Iterator[list[int]]:
         """Yield sorted `indices` in batches. On a GPU, each one's whole views are then ready."""
+        if self._backbone.device == "cpu":
+            yield indices
+            return
         for _, members in groupby(indices, lambda index: index // BATCH):
             batch, previews = list(members), {}
             for index in batch:
-                if self._backbone.device != "cpu" and index not in self._wholes:
+                if index not in self._wholes:
                     with suppress(InputError):  # `whole` raises it for that photo alone
                         previews[index] = self._previews[index]
             self._ahead = dict(zip(previews, self._encode([*previews.values()]), strict=True))

@@ -74,7 +74,7 @@ class Memory:
 
     def learn_prior(self, whole: Seen, zoom: Zoom, prior: np.ndarray, rough: bool) -> Sketch:
         """Learn a label map, and return it as a sketch. A `rough` one first moves to the edges."""
-        wide = cover_of(whole.view.box.of(prior), self.labels, whole.view.grid)
+        wide = cover_of(prior, self.labels, whole.view.grid)
         zoomed = self.see(zoom(box_around(wide.any(axis=0), MARGIN)))
         part, picture = zoomed.view.box.of(prior), zoomed.view.picture
         known = np.flatnonzero(wide.any(axis=(1, 2))).tolist()
