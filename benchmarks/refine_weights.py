@@ -15,9 +15,9 @@ import numpy as np
 from refine_cases import Case, coarse, half, maskrcnn, true_masks, voc_objects
 from sklearn.linear_model import LogisticRegression
 
-from maskwright.features.backbone import load_backbone
 from maskwright.files.images import read_photo
 from maskwright.metrics import inner_band
+from maskwright.models.dino import load_backbone
 from maskwright.pipelines.refine import crops_of
 from maskwright.pipelines.refine_crop import encode
 from maskwright.pipelines.refine_cues import edge_trust, find_cues

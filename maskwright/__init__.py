@@ -12,15 +12,26 @@ from maskwright.errors import InputError
 if TYPE_CHECKING:
     from maskwright.config_files import config_path
     from maskwright.crf import dense_crf
+    from maskwright.objects import Objects
     from maskwright.pipelines.cut import cut
     from maskwright.pipelines.refine import refine
     from maskwright.pipelines.saliency import saliency
     from maskwright.pipelines.segment import segment_set
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "config_path", "cut", "dense_crf", "refine", "saliency", "segment_set"]
+__all__ = [
+    "InputError",
+    "Objects",
+    "config_path",
+    "cut",
+    "dense_crf",
+    "refine",
+    "saliency",
+    "segment_set",
+]
 
 _HOMES = {
+    "Objects": "objects",
     "config_path": "config_files",
     "cut": "pipelines.cut",
     "dense_crf": "crf",

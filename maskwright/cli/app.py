@@ -31,8 +31,8 @@ def app(
     from maskwright.app.project import Project
     from maskwright.app.server import create_server, listen, serve
     from maskwright.cli.console import say, say_failed
-    from maskwright.features.backbone import load_backbone
     from maskwright.files.photos import find_photos
+    from maskwright.models.dino import load_backbone
     from maskwright.pipelines.segment import Segmenter
 
     found = find_photos(photos, exclude=[out])

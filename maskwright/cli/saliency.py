@@ -26,10 +26,10 @@ def saliency(
 ) -> None:
     """Map each photo's main object, with no marks. Writes OUT/maps/<stem>.png."""
     from maskwright.cli.job import Job
-    from maskwright.features.backbone import load_backbone
     from maskwright.files.masks import encode_png
     from maskwright.files.photos import find_photos
     from maskwright.metrics.saliency import to_levels
+    from maskwright.models.dino import load_backbone
     from maskwright.pipelines.saliency import saliency as map_of
     from maskwright.report.pictures import shaded
     from maskwright.report.results import Outcome

@@ -4,9 +4,9 @@ from itertools import combinations
 
 import numpy as np
 
-from maskwright.features.backbone import unit
 from maskwright.markov.chain import stretch
 from maskwright.markov.patches import otsu_level, part_at
+from maskwright.models.dino import unit
 
 TEMPERATURE = 0.2  # of the second vote, in cosine similarity
 LEAST_LIKENESS = 0.8  # to the typical object, as a share of what the closer photos reach

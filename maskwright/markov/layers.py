@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from maskwright.features.superpixels import border_regions, means, neighbours, slic
 from maskwright.markov.chain import group_borders, link_nodes, stretch, walk, weigh_links
 from maskwright.markov.parameters import SaliencyParameters
+from maskwright.markov.superpixels import border_regions, means, neighbours, slic
 
 
 def colour_saliency(lab: np.ndarray, parameters: SaliencyParameters) -> np.ndarray:

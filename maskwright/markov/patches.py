@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from maskwright.features.backbone import resize, unit
-from maskwright.features.superpixels import to_lab
 from maskwright.markov.chain import group_borders, walk
 from maskwright.markov.parameters import SaliencyParameters
+from maskwright.markov.superpixels import to_lab
+from maskwright.models.dino import unit
+from maskwright.resampling import resize
 
 LEVELS = np.linspace(0.1, 0.95, 35)  # the saliencies at which object and background may part
 STEEPNESS = 16.0

@@ -15,9 +15,10 @@ from maskwright.arrays import (
     values_in,
 )
 from maskwright.errors import InputError
-from maskwright.features.backbone import load_backbone, resize
-from maskwright.features.weights import Folder
+from maskwright.models.dino import load_backbone
+from maskwright.models.weights import Folder
 from maskwright.pipelines.edges import enlarge_labels
+from maskwright.resampling import resize
 from maskwright.scores import on_host
 from maskwright.star.convexity import star_cut
 from maskwright.star.deep import DeepCut

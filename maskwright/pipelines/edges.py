@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from maskwright.crf import CrfParameters, dense_crf
-from maskwright.features.backbone import resize
-from maskwright.features.guided import follow_edges
-from maskwright.features.views import DETAIL, halve
+from maskwright.edges.guided import follow_edges
+from maskwright.matching.views import DETAIL
+from maskwright.resampling import halve, resize
 
 # The guided filter has placed the edge already, so the CRF acts within a patch or so.
 # Its smoothing kernel is off, because that wears thin parts away.

@@ -8,8 +8,8 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
-from maskwright.features.weights import Folder, find_weights
 from maskwright.fusion.training import Example, predict, train_head
+from maskwright.models.weights import Folder, find_weights
 from maskwright.pipelines.memory import Seen, Sketch
 
 STEM = "resnet18.a1_in1k"

@@ -7,8 +7,8 @@ from itertools import groupby
 import numpy as np
 
 from maskwright.errors import InputError
-from maskwright.features.backbone import Backbone
-from maskwright.features.views import Box, View, encode_views
+from maskwright.matching.views import Box, View, encode_views
+from maskwright.models.dino import Backbone
 
 CACHE_BYTES = 2**30
 BATCH = 16  # whole photos that a GPU encodes together

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from maskwright.features.backbone import resize
-from maskwright.features.likeness import Exemplars, Match
-from maskwright.features.matching import Embedding, Regression, calibrate
-from maskwright.features.views import Box, View, box_around
+from maskwright.matching.likeness import Exemplars, Match
+from maskwright.matching.regression import Embedding, Regression, calibrate
+from maskwright.matching.views import Box, View, box_around
 from maskwright.pipelines.edges import sharpen
+from maskwright.resampling import resize
 
 Zoom = Callable[[Box], View]
 MARGIN = 0.15  # around the object in a zoomed view, as a share of its size

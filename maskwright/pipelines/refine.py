@@ -22,8 +22,8 @@ from maskwright.arrays import (
 from maskwright.boundary import RuleParams, grow_and_shrink
 from maskwright.crf import SOLVERS, CrfParameters, dense_crf
 from maskwright.errors import InputError
-from maskwright.features.backbone import load_backbone
-from maskwright.features.weights import Folder
+from maskwright.models.dino import load_backbone
+from maskwright.models.weights import Folder
 from maskwright.pipelines.refine_crop import by_crf, by_cues
 from maskwright.scores import as_scores, is_tensor, on_host, photos_of_batch
 from maskwright.star.outline import touching

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from maskwright.crf import CrfParameters, dense_crf
-from maskwright.features.backbone import Backbone, grid_shape, resize
+from maskwright.models.dino import Backbone, grid_shape
 from maskwright.pipelines.edges import enlarge_cover
 from maskwright.pipelines.refine_cues import BLOCKS, edge_trust, find_cues, object_probability
+from maskwright.resampling import resize
 
 WORKING_PIXELS = 512**2  # a larger crop is refined at this size, and its edge then at its own
 PATCHES = 1200

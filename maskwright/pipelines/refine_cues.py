@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from maskwright.features.superpixels import to_lab
+from maskwright.markov.superpixels import to_lab
 from maskwright.star.outline import signed_distance
 
 BLOCKS = (5, 11)  # the early block knows where an edge runs, the late one what belongs together

@@ -6,13 +6,14 @@ import numpy as np
 
 from maskwright.arrays import as_photo
 from maskwright.crf import CrfParameters, dense_crf
-from maskwright.features.backbone import load_backbone, resize
-from maskwright.features.enlarge import enlarge_map
-from maskwright.features.superpixels import to_lab
-from maskwright.features.weights import Folder
+from maskwright.edges.bilateral import enlarge_map
 from maskwright.markov.layers import colour_saliency, spread_over_layers
 from maskwright.markov.parameters import Features, choose_parameters
 from maskwright.markov.patches import patch_saliency
+from maskwright.markov.superpixels import to_lab
+from maskwright.models.dino import load_backbone
+from maskwright.models.weights import Folder
+from maskwright.resampling import resize
 
 WORKING_PIXELS = 300_000
 FLAT_RANGE = 3  # grey levels; what compression leaves on one flat colour

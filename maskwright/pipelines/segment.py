@@ -12,8 +12,8 @@ import numpy as np
 
 from maskwright import arrays
 from maskwright.errors import InputError
-from maskwright.features.backbone import default_device, load_backbone
-from maskwright.features.weights import Folder
+from maskwright.models.dino import default_device, load_backbone
+from maskwright.models.weights import Folder
 from maskwright.pipelines.edges import enlarge_labels, settle
 from maskwright.pipelines.gallery import Gallery
 from maskwright.pipelines.memory import Memory, Seen, Sketch

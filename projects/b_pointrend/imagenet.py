@@ -5,7 +5,7 @@ import re
 from safetensors.torch import load_file
 from torch import Tensor
 
-from maskwright.features.weights import find_weights
+from maskwright.models.weights import find_weights
 
 PREFIX = "timm://"
 _RENAMES = [

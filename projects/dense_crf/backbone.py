@@ -5,7 +5,7 @@ import torch
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
-from maskwright.features.backbone import PATCH, load_backbone
+from maskwright.models.dino import PATCH, load_backbone
 
 
 @MODELS.register_module()

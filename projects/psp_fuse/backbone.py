@@ -6,7 +6,7 @@ from mmseg.registry import MODELS
 from safetensors.torch import load_file
 from torch import Tensor
 
-from maskwright.features.weights import find_weights
+from maskwright.models.weights import find_weights
 
 
 @MODELS.register_module()

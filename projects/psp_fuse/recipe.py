@@ -21,9 +21,9 @@ from mmseg.structures import SegDataSample
 
 from maskwright.arrays import fit_labels
 from maskwright.errors import InputError
-from maskwright.features.backbone import default_device
-from maskwright.features.vit_torch import checked_device
-from maskwright.features.weights import Folder
+from maskwright.models.dino import default_device
+from maskwright.models.vit_torch import checked_device
+from maskwright.models.weights import Folder
 from maskwright.pipelines.segment import OnError, Progress, Result, objects_in
 
 from ..dense_crf.segmentor import probabilities

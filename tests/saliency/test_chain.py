@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from skimage.filters import threshold_otsu
 
-from maskwright.features.superpixels import border_regions, means, neighbours, slic, to_lab
 from maskwright.markov import chain, patches
+from maskwright.markov.superpixels import border_regions, means, neighbours, slic, to_lab
 
 
 def random_graph(seed, size=7):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import maskwright as mw
-from maskwright.features.backbone import unit
 from maskwright.markov.common import best_matches, common_saliency, sureness
 from maskwright.metrics import iou
+from maskwright.models.dino import unit
 from maskwright.pipelines import discover
 from maskwright.pipelines.discover import discover_priors
 from maskwright.pipelines.segment import Segmenter

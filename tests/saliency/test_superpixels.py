@@ -4,9 +4,9 @@ import pytest
 from scipy import ndimage
 from skimage import color, data, measure, segmentation
 
-from maskwright.features import superpixels
-from maskwright.features.enlarge import enlarge_map
-from maskwright.features.superpixels import means, slic, to_lab
+from maskwright.edges.bilateral import enlarge_map
+from maskwright.markov import superpixels
+from maskwright.markov.superpixels import means, slic, to_lab
 
 
 def test_lab_agrees_with_scikit_image():

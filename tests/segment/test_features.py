@@ -4,14 +4,14 @@ import pytest
 import torch
 from skimage import data as samples
 
+from maskwright.edges.guided import follow_edges
 from maskwright.errors import InputError
-from maskwright.features import matching
-from maskwright.features.backbone import SMALL, load_backbone
-from maskwright.features.guided import follow_edges
-from maskwright.features.views import Box, box_around
-from maskwright.features.weights import find_weights
 from maskwright.fusion.head import FusionHead
 from maskwright.fusion.training import Example, predict, train_head
+from maskwright.matching import regression as matching
+from maskwright.matching.views import Box, box_around
+from maskwright.models.dino import SMALL, load_backbone
+from maskwright.models.weights import find_weights
 
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 

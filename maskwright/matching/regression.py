@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from maskwright.features.views import View
+from maskwright.matching.views import View
 
 COMPONENTS = 384
 # Late blocks count most, so that an unseen part follows its meaning rather than its colour.

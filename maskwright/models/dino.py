@@ -6,13 +6,13 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 
-import cv2
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from maskwright.errors import InputError
-from maskwright.features.weights import Folder, find_weights
+from maskwright.models.weights import Folder, find_weights
+from maskwright.resampling import resize
 
 SMALL = "vit_small_patch14_reg4_dinov2.lvd142m"
 PATCH = 14
@@ -35,13 +35,6 @@ def grid_shape(height: int, width: int, patches: int) -> tuple[int, int]:
     return rows, max(round(patches / rows), 1)
 
 
-def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Resample an image, averaging when it shrinks."""
-    shrinks = height * width < image.shape[0] * image.shape[1]
-    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-    return cv2.resize(image, (width, height), interpolation=method)
-
-
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Scale the last axis to length 1."""
     return vectors / np.sqrt(np.einsum("...c,...c", vectors, vectors) + 1e-12)[..., None]
@@ -52,7 +45,7 @@ class Backbone:
 
     def __init__(self, device: str, weights: Folder):
         if device != "cpu":
-            from maskwright.features.vit_torch import checked_device
+            from maskwright.models.vit_torch import checked_device
 
             checked_device(device)
         self.device = device
@@ -67,10 +60,10 @@ class Backbone:
             message = f"{self._file}: the weights are damaged. Delete and download them again."
             raise InputError(message) from error
         if self.device == "cpu":
-            from maskwright.features.vit_onnx import OnnxVit
+            from maskwright.models.vit_onnx import OnnxVit
 
             return OnnxVit(weights, blocks)
-        from maskwright.features.vit_torch import TorchVit
+        from maskwright.models.vit_torch import TorchVit
 
         return TorchVit(SMALL, weights, blocks, self.device)
 

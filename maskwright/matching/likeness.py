@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from maskwright.features.backbone import unit
-from maskwright.features.matching import calibrate
-from maskwright.features.views import View
+from maskwright.matching.regression import calibrate
+from maskwright.matching.views import View
+from maskwright.models.dino import unit
 
 MOST_PATCHES = 2048  # in each store
 COLOUR_SHARE = 0.7  # how much of a likeness a wholly different colour takes away

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from maskwright.features.backbone import Backbone, resize, unit
+from maskwright.models.dino import Backbone, unit
+from maskwright.resampling import halve, resize
 
 # Early blocks know texture and late ones meaning. The later half alone judges likeness.
 BLOCKS = (2, 5, 8, 11)
@@ -101,11 +102,6 @@ def encode_views(
         colours = colour_histograms(picture, rows, columns)
         views.append(View(box, picture, steps, step_sizes, colours))
     return views
-
-
-def halve(image: np.ndarray) -> np.ndarray:
-    """Shrink to half. Bilinear sampling averages 2×2 pixels here, and is quick at odd sizes too."""
-    return cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
 
 
 def colour_histograms(picture: np.ndarray, rows: int, columns: int) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Where exactly is the outline, at the full size of the photo?"""

@@ -1,1 +1,0 @@
-"""What photos look like to the algorithms: deep features, matches and superpixels."""

@@ -1,0 +1,1 @@
+"""Where is the object? Matching DINOv2 patches against the marked ones."""

@@ -1,0 +1,1 @@
+"""The pretrained networks: their weights, and how they run on a CPU and on a GPU."""

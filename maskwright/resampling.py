@@ -1,0 +1,16 @@
+"""Changing the size of photos, maps and label maps."""
+
+import cv2
+import numpy as np
+
+
+def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Resample an image, averaging when it shrinks."""
+    shrinks = height * width < image.shape[0] * image.shape[1]
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    return cv2.resize(image, (width, height), interpolation=method)
+
+
+def halve(image: np.ndarray) -> np.ndarray:
+    """Shrink to half. Bilinear sampling averages 2×2 pixels here, and is quick at odd sizes too."""
+    return cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
