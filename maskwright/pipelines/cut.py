@@ -14,10 +14,10 @@ from maskwright.arrays import (
     labels_in,
     values_in,
 )
+from maskwright.edges.enlarge import enlarge_labels
 from maskwright.errors import InputError
 from maskwright.models.dino import load_backbone
 from maskwright.models.weights import Folder
-from maskwright.pipelines.edges import enlarge_labels
 from maskwright.resampling import resize
 from maskwright.scores import on_host
 from maskwright.star.convexity import star_cut

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from maskwright.crf import CrfParameters, dense_crf
+from maskwright.edges.enlarge import enlarge_cover
 from maskwright.models.dino import Backbone, grid_shape
-from maskwright.pipelines.edges import enlarge_cover
 from maskwright.pipelines.refine_cues import BLOCKS, edge_trust, find_cues, object_probability
 from maskwright.resampling import resize
 

@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from maskwright import arrays
+from maskwright.edges.enlarge import enlarge_labels
 from maskwright.errors import InputError
 from maskwright.models.dino import default_device, load_backbone
 from maskwright.models.weights import Folder
-from maskwright.pipelines.edges import enlarge_labels, settle
+from maskwright.pipelines.edges import settle
 from maskwright.pipelines.gallery import Gallery
 from maskwright.pipelines.memory import Memory, Seen, Sketch
 from maskwright.threads import run_each, thread_count
