@@ -1,0 +1,142 @@
+"""The page's strokes files, which also carry the finished objects of their photo.
+
+The picture shows the strokes, as in any strokes file. A text chunk holds the objects at full
+size, and what each stroke did to them, so the mask never has to be cut again.
+"""
+
+import json
+import zlib
+from base64 import b64decode, b64encode
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from PIL import PngImagePlugin
+
+from maskwright.errors import InputError
+from maskwright.files.images import open_image
+from maskwright.files.masks import encode_strokes
+from maskwright.objects import Box, Category, Object, Objects
+
+STROKES_SIDE = 1024  # the longer side of the picture
+_KEY = "maskwright drawing"
+
+Tool = Literal["object", "background", "box"]
+
+
+@dataclass(frozen=True)
+class Stroke:
+    """One stroke or box, and what it changed.
+
+    `paint` holds the painted pixels, with the id and class of the object that they are meant for.
+    That object gained the pixels `added`, and each object in `removed` lost the pixels given there.
+    """
+
+    tool: Tool
+    paint: Object
+    is_exact: bool = False
+    added: Object | None = None
+    removed: tuple[Object, ...] = ()
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A photo's objects as the user left them. With none, it says that the object is absent.
+
+    `is_checked` means that the user vouched for the mask itself, so it stays a mark even when its
+    last stroke is erased.
+    """
+
+    objects: Objects
+    strokes: tuple[Stroke, ...] = ()
+    is_checked: bool = False
+
+    @property
+    def names_instances(self) -> bool:
+        """Tell whether a class has a name of the user's, or several objects."""
+        classes = self.objects.categories
+        is_named = any(one.name != Category.numbered(n).name for n, one in classes.items())
+        return is_named or len(classes) < len(self.objects)
+
+    def picture(self) -> np.ndarray:
+        """Return the strokes at a reduced size: 1 class 1, 2 background, k + 1 class k."""
+        scale = min(1, STROKES_SIDE / max(self.objects.shape))
+        shape = [max(1, round(side * scale)) for side in self.objects.shape]
+        values = np.zeros(shape, np.uint8)
+        for stroke in self.strokes:
+            number = stroke.paint.category.number
+            value = 2 if stroke.tool == "background" else number + (number > 1)
+            if stroke.tool != "box":
+                for paint in Objects.of(self.objects.shape, [stroke.paint]).resized(shape):
+                    paint.box.of(values)[paint.mask] = value
+        return values
+
+
+def encode_drawing(drawing: Drawing) -> bytes:
+    """Return a strokes file that `read_drawing` reads back as it is."""
+    picture = drawing.picture()
+    record = {
+        "shape": drawing.objects.shape,
+        "picture": zlib.crc32(picture.data),
+        "checked": drawing.is_checked,
+        "objects": [_pack(item) for item in drawing.objects],
+        "strokes": [
+            {
+                "tool": stroke.tool,
+                "exact": stroke.is_exact,
+                "paint": _pack(stroke.paint),
+                "added": stroke.added and _pack(stroke.added),
+                "removed": [_pack(item) for item in stroke.removed],
+            }
+            for stroke in drawing.strokes
+        ],
+    }
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add_text(_KEY, json.dumps(record))
+    return encode_strokes(picture, pnginfo=chunks)
+
+
+def read_drawing(path: Path) -> Drawing | None:
+    """Return what a strokes file of the page carries.
+
+    Any other strokes file gives `None`, and so does one on which another program has painted.
+    """
+    with open_image(path) as image:
+        if _KEY not in image.info:
+            return None
+        text, checksum = image.info[_KEY], zlib.crc32(image.tobytes())
+    try:
+        record = json.loads(text)
+        if record["picture"] != checksum:
+            return None
+        strokes = tuple(
+            Stroke(
+                one["tool"],
+                _unpack(one["paint"]),
+                one["exact"],
+                one["added"] and _unpack(one["added"]),
+                tuple(map(_unpack, one["removed"])),
+            )
+            for one in record["strokes"]
+        )
+        objects = Objects.of(record["shape"], map(_unpack, record["objects"]))
+        return Drawing(objects, strokes, record["checked"])
+    except (ValueError, KeyError, TypeError, zlib.error):
+        raise InputError(f"{path}: the mask in it is damaged; mark that photo again") from None
+
+
+def _pack(item: Object) -> dict[str, Any]:
+    return {
+        "id": int(item.id),
+        "class": [item.category.number, item.category.name, item.category.colour],
+        "box": [int(side) for side in item.box],
+        "mask": b64encode(zlib.compress(np.packbits(item.mask).data, 1)).decode(),
+    }
+
+
+def _unpack(record: dict[str, Any]) -> Object:
+    (number, name, colour), box = record["class"], Box(*record["box"])
+    bits = np.unpackbits(np.frombuffer(zlib.decompress(b64decode(record["mask"])), np.uint8))
+    category = Category(number, name, colour and tuple(colour))
+    return Object(record["id"], category, box, bits[: box.area].reshape(box.shape).view(bool))
