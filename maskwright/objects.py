@@ -1,7 +1,7 @@
 """`Objects`, their classes and `Box`: what each layer hands to the next."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil, floor
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -256,6 +256,38 @@ class Objects:
         for item, value in zip(self, values, strict=True):
             np.copyto(item.box.of(labels), value, where=item.mask)
         return labels
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """What a user has said about one photo.
+
+    Attributes:
+        objects: The objects to start from: a prior, an accepted mask, or the result that the
+            strokes mend. With no objects in it and no strokes, it says that the photo has none.
+        strokes: `uint8`, with the photo's proportions: 0 is unmarked, 1 the object with id 1,
+            2 the background, and k ≥ 3 the object with id k − 1.
+        classes: The class of each object that strokes or a box start, by id. An id that is
+            missing here and in `objects` is its own class number.
+        boxes: A box around an object, by id, in the photo's pixels.
+        is_checked: The user vouches for `objects`. If not, they count only under strokes or boxes.
+    """
+
+    objects: Objects | None = None
+    strokes: np.ndarray | None = None
+    classes: Mapping[int, Category] = field(default_factory=dict)
+    boxes: Mapping[int, Box] = field(default_factory=dict)
+    is_checked: bool = True
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether there are strokes or boxes, which have to be cut."""
+        return bool(self.boxes) or (self.strokes is not None and bool(self.strokes.any()))
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether the mark says nothing."""
+        return not self.is_drawn and (self.objects is None or not self.is_checked)
 
 
 def _categories(classes: Sequence[Any]) -> list[Category]:
