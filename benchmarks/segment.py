@@ -30,8 +30,7 @@ def masks_by(name: str, photos: list[np.ndarray], prior: np.ndarray) -> list[np.
         from sam2_peer import track
 
         return track(photos, prior, PEERS[name])
-    quality, _, head = name.partition("+")
-    return mw.segment_set(photos, {0: prior}, quality=quality, fusion=bool(head), device="cpu")
+    return mw.segment_set(photos, {0: prior}, quality=name, device="cpu")
 
 
 def command_seconds(name: str, folder: Path) -> float:
@@ -41,9 +40,8 @@ def command_seconds(name: str, folder: Path) -> float:
         if name in PEERS:
             command = [Path(__file__).with_name("sam2_peer.py"), photos, prior, out, PEERS[name]]
         else:
-            quality, _, head = name.partition("+")
             command = ["-m", "maskwright", "segment", photos, "--prior", prior, "-o", out]
-            command += ["--quality", quality, "--device", "cpu", *["--fusion"] * bool(head)]
+            command += ["--quality", name, "--device", "cpu"]
         start = time.perf_counter()
         subprocess.run([sys.executable, *command], check=True, capture_output=True)
         return time.perf_counter() - start
@@ -57,8 +55,7 @@ def main() -> None:
         "--run",
         nargs="+",
         default=["balanced", "sam"],
-        help="fast, balanced or best, each with or without +fusion; sam; sam-bfloat16. "
-        "Ratios are against the last one",
+        help="fast, balanced or best; sam; sam-bfloat16. Ratios are against the last one",
     )
     parser.add_argument("--last", action="store_true", help="take the last photo as the prior")
     parser.add_argument("--command", action="store_true", help="also time the whole commands")

@@ -18,7 +18,8 @@ from maskwright.files.images import read_photo
 from maskwright.files.marks import Marks, PackedMaps, read_marks
 from maskwright.pipelines.cut import Canvas, marks_object
 from maskwright.pipelines.marks import priors_from_marks
-from maskwright.pipelines.segment import QUALITIES, Result, Segmenter
+from maskwright.pipelines.quality import QUALITIES
+from maskwright.pipelines.segment import Result, Segmenter
 from maskwright.report.pictures import SIDE
 from maskwright.report.results import Results, legend_beside, mask_outcome
 

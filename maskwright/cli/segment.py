@@ -31,9 +31,6 @@ def segment(
     quality: Annotated[
         Literal["fast", "balanced", "best"], Option(help="Trade time for accuracy.")
     ] = "balanced",
-    fusion: Annotated[
-        bool, Option("--fusion", help="Also train the fusion head on the set, as a second opinion.")
-    ] = False,
     cut: Annotated[
         Literal["deep", "star"],
         Option(help="How strokes become a prior. star is geodesic star convexity alone."),
@@ -70,9 +67,7 @@ def segment(
         raise InputError("--grow, --invert and --smooth shape an export; add --format")
     if checkpoint and not config:
         raise InputError(f"{checkpoint}: a checkpoint belongs to a config; add --config")
-    if fusion and config:
-        raise InputError("--fusion belongs to the default pipeline; leave out it or --config")
     source = open_set(photos, out, priors or [], strokes or [], every)
     exports = [Export(source.photos, f, out / f, grow, invert, smooth) for f in formats or []]
-    method = Method(quality, fusion, cut, config, checkpoint, device, weights)
+    method = Method(quality, cut, config, checkpoint, device, weights)
     segment_photos(source, method, exports, out, overwrite, resume)

@@ -35,7 +35,6 @@ NEXT_STEP = (
 @dataclass(frozen=True)
 class Method:
     quality: str
-    fusion: bool
     cut: str
     config: str | None
     checkpoint: Path | None
@@ -138,7 +137,6 @@ def _make_job(source: MarkedSet, method: Method, out: Path, overwrite: bool, res
         "priors": [names[index] for index in marks.prior_files],
         "strokes": [names[index] for index in marks.stroke_files],
         **({"config": Path(method.config).name} if method.config else {"quality": method.quality}),
-        **({"fusion": True} if method.fusion else {}),
         **({"cut": method.cut} if marks.strokes else {}),
         # With no marks, other photos could mean another object.
         **({"photos": len(photos)} if source.video or not marks.files else {}),
@@ -180,9 +178,7 @@ def _results(
     previews = PhotoArrays(arrays.paths, PREVIEW_SIDE)
     priors: Mapping[int, np.ndarray] = marks.priors
     if not method.config or marks.strokes or not priors:
-        segmenter = Segmenter(
-            arrays, previews, method.quality, method.device, method.weights, method.fusion
-        )
+        segmenter = Segmenter(arrays, previews, method.quality, method.device, method.weights)
     if marks.strokes:
         from maskwright.pipelines.marks import priors_from_marks
 

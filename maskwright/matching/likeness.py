@@ -31,6 +31,11 @@ class Match:
     strength: float = 0.0  # the regression's own value inside, near 1 when sure
     likeness: float = 0.0  # the mean likeness of its patches to remembered ones
     has_twin: bool = False  # something that a prior calls background looks just the same
+    is_certain: bool = False  # the user says that the object is in every photo
+
+    @property
+    def is_present(self) -> bool:
+        return self.evidence > 0 or (self.is_certain and self.likeness > 0)
 
     @property
     def evidence(self) -> float:
@@ -43,7 +48,8 @@ class Match:
         if self.evidence <= 0:
             return min(-5 * self.evidence, 1.0)
         crispness = np.count_nonzero(self.cover > 0.65) / np.count_nonzero(self.cover > 0.35)
-        return float(crispness * min(self.strength / 0.9, 1) * min(0.4 + 6 * self.evidence, 1))
+        margin = min(0.4 + 6 * self.evidence, 1) * (0.45 if self.has_twin else 1)
+        return float(crispness * min(self.strength / 0.9, 1) * margin)
 
 
 @dataclass
@@ -70,12 +76,12 @@ class Exemplars:
         if not (count := np.count_nonzero(on_object)):
             return
         inside = np.flatnonzero(on_object)[:: 1 + count // (400 if is_prior else 120)]
-        meanings = view.meanings(inside)
+        meanings = view.embeddings(inside)
         self._meanings.add(meanings if is_prior else meanings * FOUND_TRUST)
         self._colours.add(unit(view.colours[inside]))
         if is_prior:
             near = cv2.dilate((cover > 0.05).view(np.uint8), np.ones((3, 3), np.uint8))
-            others = view.meanings(near.ravel() == 0)
+            others = view.embeddings(near.ravel() == 0)
             self._marked.add(meanings)
             self._rivals.add(others[np.argsort(-_nearest(others, meanings), kind="stable")[:200]])
 
@@ -83,12 +89,12 @@ class Exemplars:
         """Return how nearly each patch is the view's best match of some exemplar, from 0 to 1."""
         return _claims(self._likeness(view, slice(None)))
 
-    def check(self, view: View, scores: np.ndarray) -> Match:
+    def check(self, view: View, scores: np.ndarray, is_certain: bool = False) -> Match:
         """Turn the regression's (rows, columns) scores into a cover, without what is unlike."""
         candidates = np.flatnonzero(calibrate(scores)[0] > 0.2)
         if not len(candidates) or not len(self._meanings.rows):
             return Match(np.zeros_like(scores))
-        meanings, table = view.meanings(candidates), self._likeness(view, candidates)
+        meanings, table = view.embeddings(candidates), self._likeness(view, candidates)
         likeness = table.max(axis=1)
         claims = (_claims(table) + likeness / np.sort(likeness)[-3:][0].clip(0.05)) / 2
         kin = np.exp((meanings @ meanings.T - 1) / 0.1)  # alike patches stand or fall together
@@ -119,6 +125,7 @@ class Exemplars:
             strength,
             float(np.average(alike, weights=masses * kept + 1e-9)),
             bool(twins.any()),
+            is_certain,
         )
 
     def _likeness(self, view: View, patches: np.ndarray | slice) -> np.ndarray:
@@ -126,7 +133,9 @@ class Exemplars:
         if not len(self._meanings.rows):
             return np.zeros((len(view.colours[patches]), 1), np.float32)
         colour = unit(view.colours[patches]) @ self._colours.rows.T
-        return (view.meanings(patches) @ self._meanings.rows.T) * (1 + COLOUR_SHARE * (colour - 1))
+        return (view.embeddings(patches) @ self._meanings.rows.T) * (
+            1 + COLOUR_SHARE * (colour - 1)
+        )
 
 
 def _claims(likeness: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ It keeps only the sums of its normal equations, so it does not grow with what it
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -17,7 +17,7 @@ COLOUR_WEIGHT = 0.2
 RIDGE = 0.2
 
 
-class Embedding:
+class Projection:
     """Maps a view to the regression's inputs: principal components, colours and a constant."""
 
     def __init__(self, views: Sequence[View]):
@@ -44,52 +44,58 @@ def _orthonormal(columns: np.ndarray) -> np.ndarray:
 
 
 class Regression:
-    """Learns `objects` objects from (patches, inputs) rows, and scores other rows."""
+    """Learns classes from (patches, inputs) rows, and scores other rows."""
 
-    def __init__(self, objects: int):
-        self._everything = tuple(range(objects))
-        # Sums by the objects that their rows speak of, since a prior may mark only some.
-        self._grams: dict[tuple[int, ...], np.ndarray] = {}
-        self._moments: np.ndarray | float = 0.0
-        self._weights: np.ndarray | None = None
+    def __init__(self) -> None:
+        # The sums are kept by the classes that their rows speak of. No class stands for all.
+        self._grams: dict[frozenset[int], np.ndarray] = {}
+        self._moments: dict[int, np.ndarray] = {}
+        self._weights: dict[int, np.ndarray] = {}
 
     def learn(
-        self, rows: np.ndarray, cover: np.ndarray, weight: float, known: Iterable[int] = ()
+        self,
+        rows: np.ndarray,
+        covers: Mapping[int, np.ndarray],
+        weight: float,
+        is_partial: bool = False,
     ) -> None:
-        """Add rows, with each object's (objects, patches) cover.
+        """Add rows, with the (patches,) cover of each class that is on them.
 
-        With `known`, the other objects may be on any patch that those leave free.
+        If `is_partial`, other classes may be on any patch that these leave free.
         """
-        known = tuple(known) or self._everything
-        parts = [(known, rows)]
-        if known != self._everything:
-            taken = cover.sum(axis=0) > 0.5
-            parts = [(self._everything, rows[taken]), (known, rows[~taken])]
-        for objects, part in parts:
-            self._grams[objects] = self._grams.get(objects, 0) + weight * (part.T @ part)
-        self._moments = self._moments + weight * (rows.T @ cover.T)
-        self._weights = None
+        parts = [(frozenset[int](), rows)]
+        if is_partial and covers:
+            taken = np.sum([*covers.values()], axis=0) > 0.5
+            parts = [(frozenset(), rows[taken]), (frozenset(covers), rows[~taken])]
+        for known, part in parts:
+            self._grams[known] = self._grams.get(known, 0) + weight * (part.T @ part)
+        for number, cover in covers.items():
+            self._moments[number] = self._moments.get(number, 0) + weight * (cover @ rows)
+        self._weights = {}
 
-    def scores(self, rows: np.ndarray) -> np.ndarray:
-        """Return (objects, patches) estimates of cover."""
-        if self._weights is None:
-            moments, alike = np.asarray(self._moments), defaultdict(list)
-            for position in self._everything:
-                alike[tuple(known for known in self._grams if position in known)].append(position)
-            weights = np.empty_like(moments)
-            for sums, positions in alike.items():
-                weights[:, positions] = np.linalg.solve(self._gram(sums), moments[:, positions])
-            self._weights = weights
-        return self._weights.T @ rows.T
+    def scores(self, rows: np.ndarray) -> dict[int, np.ndarray]:
+        """Return each class's (patches,) estimate of its cover."""
+        self._weights = self._weights or self._solve()
+        return {number: rows @ weights for number, weights in self._weights.items()}
 
     def novelty(self, groups: Sequence[np.ndarray]) -> list[float]:
         """Return the mean predictive variance of each group of rows. Unlearnt rows have most."""
         inverse = np.linalg.inv(self._gram(self._grams))
         return [float(np.einsum("pi,pi", rows @ inverse, rows)) / len(rows) for rows in groups]
 
-    def _gram(self, sums: Iterable[tuple[int, ...]]) -> np.ndarray:
-        penalty = RIDGE * np.eye(len(np.asarray(self._moments)), dtype=np.float32)
-        return sum((self._grams[known] for known in sums), penalty)
+    def _solve(self) -> dict[int, np.ndarray]:
+        alike, weights = defaultdict(list), {}
+        for number in self._moments:
+            alike[tuple(k for k in self._grams if not k or number in k)].append(number)
+        for sums, numbers in alike.items():
+            moments = np.stack([self._moments[number] for number in numbers], axis=1)
+            solution = np.linalg.solve(self._gram(sums), moments)
+            weights |= dict(zip(numbers, solution.T, strict=True))
+        return weights
+
+    def _gram(self, sums: Iterable[frozenset[int]]) -> np.ndarray:
+        gram = np.sum([self._grams[known] for known in sums], axis=0)
+        return gram + RIDGE * np.eye(len(gram), dtype=np.float32)
 
 
 def calibrate(scores: np.ndarray, least: float = 0.05) -> tuple[np.ndarray, float]:

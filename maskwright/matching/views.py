@@ -1,13 +1,14 @@
 """A view: a part of a photo, described patch by patch."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from math import ceil, floor
 
 import cv2
 import numpy as np
 
 from maskwright.models.dino import Backbone, unit
+from maskwright.objects import Box, Category, Objects
 from maskwright.resampling import halve, resize
 
 # Early blocks know texture and late ones meaning. The later half alone judges likeness.
@@ -18,47 +19,43 @@ _COLOUR_BINS = [  # centres along L, a and b
 ]
 
 
-class Box(NamedTuple):
-    """A part of a photo, in shares of its height and width."""
+def box_around(cells: np.ndarray, margin: float, shape: Sequence[int]) -> Box:
+    """Return the pixels of a photo of `shape` that hold the true cells of a grid over it.
 
-    top: float = 0.0
-    bottom: float = 1.0
-    left: float = 0.0
-    right: float = 1.0
-
-    def of(self, image: np.ndarray) -> np.ndarray:
-        """Return that part of `image`, without copying. It has at least one pixel."""
-        height, width = image.shape[:2]
-        top = min(round(self.top * height), height - 1)
-        left = min(round(self.left * width), width - 1)
-        bottom = max(round(self.bottom * height), top + 1)
-        return image[top:bottom, left : max(round(self.right * width), left + 1)]
-
-
-def box_around(cells: np.ndarray, margin: float) -> Box:
-    """Return the box of a grid's true cells, widened by `margin` times its size and half a cell.
-
-    Its sides fall on multiples of a step that grows with its size. So a slight change of the
-    cells mostly gives the same box again, whose features are then known.
+    The box is widened by `margin` times its size and half a cell. Its sides fall on multiples of a
+    step that grows with its size. So a slight change of the cells mostly gives the same box again,
+    whose features are then known.
     """
     rows, columns = np.nonzero(cells)
     if not len(rows):
-        return Box()
+        return Box.whole(shape)
     size = np.sqrt((np.ptp(rows) + 1) * (np.ptp(columns) + 1))
     reach, step = margin * size + 0.5, 2.0 ** np.floor(np.log2(size / 4))
     sides = []
-    for places, count in zip((rows, columns), cells.shape, strict=True):
+    for places, count, pixels in zip((rows, columns), cells.shape, shape[:2], strict=True):
         first = round((places.min() - reach) / step) * step
         last = round((places.max() + 1 + reach) / step) * step
-        sides += [float(max(first / count, 0)), float(min(last / count, 1))]
-    return Box(*sides)
+        sides += [floor(first / count * pixels), ceil(last / count * pixels)]
+    top, bottom, left, right = sides
+    return Box(left, top, right, bottom) & Box.whole(shape)
+
+
+def class_covers(objects: Objects, box: Box, grid: Sequence[int]) -> dict[Category, np.ndarray]:
+    """Return how much of each cell of a grid over `box` each of the objects' classes covers."""
+    covers = {}
+    for kind in objects.categories.values():
+        plane = np.zeros(box.shape, np.uint8)
+        for item in objects:
+            if item.category.number == kind.number:
+                np.copyto(plane, 255, where=item.mask_in(box))
+        covers[kind] = resize(plane, *grid) / np.float32(255)
+    return covers
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """The patches of `box`. Features are kept as int8 steps, at a quarter of the memory."""
+    """The patches of one picture. Features are kept as int8 steps, at a quarter of the memory."""
 
-    box: Box
     picture: np.ndarray  # (rows * DETAIL, columns * DETAIL, 3)
     steps: np.ndarray  # (rows, columns, channels)
     step_sizes: np.ndarray  # (channels,)
@@ -76,19 +73,47 @@ class View:
         """Return the (patches, channels) features of all `BLOCKS`."""
         return self.steps.reshape(-1, len(self.step_sizes)) * self.step_sizes
 
-    def meanings(self, patches: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def embeddings(self, patches: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Return unit vectors from the later half of `BLOCKS`."""
         half = len(self.step_sizes) // 2
         return unit(self.steps.reshape(-1, 2 * half)[patches, half:] * self.step_sizes[half:])
 
 
-def encode_views(
-    backbone: Backbone, photos: Iterable[np.ndarray], box: Box, patches: int
-) -> list[View]:
-    """Return the view of `box` in each photo."""
+@dataclass(frozen=True)
+class Views:
+    """One photo, its whole view, and a way to zoom in on a part of it."""
+
+    photo: np.ndarray
+    whole: View
+    backbone: Backbone
+    zoom_patches: int
+    zooms: dict[Box, View] = field(default_factory=dict)  # the last two
+
+    @classmethod
+    def encode(
+        cls, backbone: Backbone, photo: np.ndarray, patches: int, zoom_patches: int = 0
+    ) -> "Views":
+        """Encode a photo. With no `zoom_patches`, only its whole view is ever matched."""
+        return cls(photo, encode_views(backbone, [photo], patches)[0], backbone, zoom_patches)
+
+    @property
+    def can_zoom(self) -> bool:
+        return self.zoom_patches > 0
+
+    def zoom(self, box: Box) -> View:
+        """Return the view of a part of the photo."""
+        view = self.zooms.pop(box, None)
+        view = view or encode_views(self.backbone, [box.of(self.photo)], self.zoom_patches)[0]
+        self.zooms[box] = view
+        for old in list(self.zooms)[:-2]:
+            del self.zooms[old]
+        return view
+
+
+def encode_views(backbone: Backbone, pictures: Iterable[np.ndarray], patches: int) -> list[View]:
+    """Return a view of each picture, with about `patches` patches."""
     parts = []
-    for photo in photos:
-        part = box.of(photo)
+    for part in pictures:
         # Halving is much quicker than any other ratio, and leaves more than the backbone takes.
         while min(part.shape[:2]) >= 4 and part.shape[0] * part.shape[1] > 1600 * patches:
             part = halve(part)
@@ -100,7 +125,7 @@ def encode_views(
         steps = np.rint(grid / step_sizes).astype(np.int8)
         picture = resize(part, rows * DETAIL, columns * DETAIL)
         colours = colour_histograms(picture, rows, columns)
-        views.append(View(box, picture, steps, step_sizes, colours))
+        views.append(View(picture, steps, step_sizes, colours))
     return views
 
 

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from hashlib import blake2b
 from itertools import groupby
 
 import numpy as np
 
 from maskwright.errors import InputError
-from maskwright.matching.views import Box, View, encode_views
+from maskwright.matching.views import View, Views, encode_views
 from maskwright.models.dino import Backbone
+from maskwright.objects import Box
+from maskwright.pipelines.quality import Quality
 
 CACHE_BYTES = 2**30
 BATCH = 16  # whole photos that a GPU encodes together
@@ -17,32 +20,32 @@ BATCH = 16  # whole photos that a GPU encodes together
 class Gallery:
     """Safe to use from several threads. A view is the same whether it was kept or not."""
 
-    def __init__(
-        self, previews: Sequence[np.ndarray], backbone: Backbone, patches: int, zoom_patches: int
-    ):
-        self._previews, self._backbone = previews, backbone
-        self._patches, self._zoom_patches = patches, zoom_patches
+    def __init__(self, previews: Sequence[np.ndarray], backbone: Backbone, quality: Quality):
+        self._previews, self._backbone, self._quality = previews, backbone, quality
         self._wholes: dict[int, View] = {}
         self._ahead: dict[int, View] = {}
-        self._zooms: dict[int, list[View]] = {}
+        self._zooms: dict[int, dict[Box, View]] = {}
+        self._digests: dict[int, bytes] = {}
+
+    def digest(self, index: int) -> bytes:
+        """Return a digest of a photo's content. Sorting by it makes names and order irrelevant."""
+        if index not in self._digests:
+            self._read(index)
+        return self._digests[index]
 
     def whole(self, index: int, keep: bool = False) -> View:
         """Return the view of a whole photo. `keep` has its views kept, while there is room."""
         if (view := self._wholes.get(index)) is None:
-            view = self._ahead.pop(index, None) or self._encode([self._previews[index]])[0]
-            with_zooms = view.nbytes * (1 + 2 * self._zoom_patches / self._patches)
+            view = self._ahead.pop(index, None) or self._encode([self._read(index)])[0]
+            with_zooms = view.nbytes * (1 + 2 * self._quality.zoom_patches / self._quality.patches)
             if keep and with_zooms * len(self._wholes) < CACHE_BYTES:
-                self._wholes[index] = view
+                self._wholes[index], self._zooms[index] = view, {}
         return view
 
-    def zoom(self, index: int, photo: np.ndarray, box: Box) -> View:
-        """Return the view of a part of photo `index`. The last two are kept with its whole view."""
-        kept = self._zooms.get(index, [])
-        view = next((view for view in kept if view.box == box), None)
-        view = view or encode_views(self._backbone, [photo], box, self._zoom_patches)[0]
-        if index in self._wholes:
-            self._zooms[index] = [view, *(other for other in kept if other is not view)][:2]
-        return view
+    def views(self, index: int, photo: np.ndarray) -> Views:
+        """Return the views of photo `index`, whose pixels at full size are `photo`."""
+        whole, zooms = self.whole(index), self._zooms.get(index, {})
+        return Views(photo, whole, self._backbone, self._quality.zoom_patches, zooms)
 
     def batches(self, indices: list[int]) -> Iterator[list[int]]:
         """Yield sorted `indices` in batches. On a GPU, each one's whole views are then ready."""
@@ -54,9 +57,15 @@ class Gallery:
             for index in batch:
                 if index not in self._wholes:
                     with suppress(InputError):  # `whole` raises it for that photo alone
-                        previews[index] = self._previews[index]
+                        previews[index] = self._read(index)
             self._ahead = dict(zip(previews, self._encode([*previews.values()]), strict=True))
             yield batch
 
+    def _read(self, index: int) -> np.ndarray:
+        preview = self._previews[index]
+        stride = 1 + max(preview.shape[:2]) // 512
+        self._digests[index] = blake2b(preview[::stride, ::stride].tobytes()).digest()
+        return preview
+
     def _encode(self, photos: list[np.ndarray]) -> list[View]:
-        return encode_views(self._backbone, photos, Box(), self._patches)
+        return encode_views(self._backbone, photos, self._quality.patches)

@@ -1,9 +1,8 @@
 """The main job: from masks of a few photos of a set to masks of all of them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from numbers import Integral
 from os import PathLike
 from typing import Any, TypeVar
@@ -11,55 +10,40 @@ from typing import Any, TypeVar
 import numpy as np
 
 from maskwright import arrays
-from maskwright.edges.enlarge import enlarge_labels
 from maskwright.errors import InputError
+from maskwright.matching.matcher import Matcher
+from maskwright.matching.views import View, Views
 from maskwright.models.dino import default_device, load_backbone
 from maskwright.models.weights import Folder
-from maskwright.pipelines.edges import settle
+from maskwright.objects import Objects
 from maskwright.pipelines.gallery import Gallery
-from maskwright.pipelines.memory import Memory, Seen, Sketch
+from maskwright.pipelines.outline import Outliner
+from maskwright.pipelines.predictor import Prediction, Predictor
+from maskwright.pipelines.quality import QUALITIES
 from maskwright.threads import run_each, thread_count
 
 KEY_PHOTOS = 32  # the most unmarked photos that a run learns from
-KEY_PRIORS = 8  # the most priors that shape the embedding and the fusion head; all are matched
+KEY_MARKS = 8  # the most marked photos that shape the projection; all of them are learnt
 GROWTH_STEP = 2  # key photos masked side by side; fixed, so that threads do not change results
-MOST = 0.75  # the share of the key photos that counts as most of them
-LENIENCY = 0.1  # of the test for absence, at a second chance
+Marks = Mapping[int, Objects | np.ndarray]
 Progress = Callable[[str, int, int], None]
 OnError = Callable[[int, InputError], None]
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Quality:
-    """How closely a run looks.
-
-    Attributes:
-        patches: Patches in the view of a whole photo.
-        zoom_patches: Patches in the view of its objects.
-        second_pass: Mask the key photos again, once all of them are learnt.
-    """
-
-    patches: int = 600
-    zoom_patches: int = 1000
-    second_pass: bool = False
-
-
-QUALITIES = {
-    "fast": Quality(patches=300, zoom_patches=500),
-    "balanced": Quality(),
-    "best": Quality(patches=1000, zoom_patches=1800, second_pass=True),
-}
-
-
-@dataclass(frozen=True)
 class Result:
-    """One photo's label map. `confidence` runs from 0 to 1, and under 0.5 it is worth a look."""
+    """One photo's objects. `confidence` runs from 0 to 1, and under 0.5 it is worth a look."""
 
     index: int
-    mask: np.ndarray
+    objects: Objects
     confidence: float
     is_prior: bool
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        """The `uint8` (H, W) map of class numbers."""
+        return self.objects.class_map()
 
 
 class Segmenter:
@@ -71,7 +55,9 @@ class Segmenter:
         quality: "fast", "balanced" or "best".
         device: "cpu", or a torch device such as "cuda:1". By default a GPU if there is one.
         weights: A folder of pretrained weights, instead of a download.
-        fusion: Also train the fusion head on the set, and average it in before the CRF.
+        track: The photos are the frames of a video, in order.
+        instances: Give an object for each instance, instead of one for each class.
+        everywhere: The marked objects are in every photo, so no mask is left empty in doubt.
     """
 
     def __init__(
@@ -81,25 +67,35 @@ class Segmenter:
         quality: str = "balanced",
         device: str | None = None,
         weights: Folder = None,
-        fusion: bool = False,
+        *,
+        track: bool = False,
+        instances: bool = False,
+        everywhere: bool = False,
     ):
         if quality not in QUALITIES:
             raise InputError(f"quality is {quality!r}; use one of {', '.join(QUALITIES)}")
         self.photos, self.previews = photos, photos if previews is None else previews
         self.device, self.weights = str(device or default_device()), weights
-        self.fusion = fusion
-        self.quality = chosen = QUALITIES[quality]
-        backbone = load_backbone(self.device, weights)
-        self.gallery = Gallery(self.previews, backbone, chosen.patches, chosen.zoom_patches)
+        self.track, self.instances, self.everywhere = track, instances, everywhere
+        self.quality = QUALITIES[quality]
+        self.gallery = Gallery(self.previews, load_backbone(self.device, weights), self.quality)
 
     def features(self, index: int) -> np.ndarray:
         """Encode one photo ahead of a run. Returns its (rows, columns, channels) unit vectors."""
         view = self.gallery.whole(index, keep=True)
-        return view.meanings().reshape(*view.grid, -1)
+        return view.embeddings().reshape(*view.grid, -1)
+
+    def views(self, index: int) -> Views:
+        """Read one photo, and return it with its views."""
+        return self.gallery.views(index, self.photos[index])
+
+    def predictor(self, sample: Sequence[View]) -> Predictor:
+        """Return a predictor with these settings and no marks, for photos like `sample`."""
+        return Predictor(Matcher(sample, self.everywhere), Outliner())
 
     def run(
         self,
-        priors: Mapping[int, np.ndarray],
+        marks: Marks,
         only: Iterable[int] | None = None,
         progress: Progress | None = None,
         on_error: OnError | None = None,
@@ -108,126 +104,116 @@ class Segmenter:
         """Yield a result per photo, in the order in which they are done.
 
         Args:
-            priors: Label maps by photo index, with 0 as the background.
+            marks: `Objects` or label maps, by photo index. An empty one says that its photo has
+                no object. In any other marked photo, the classes that it lacks are looked for.
             only: The photos to give results for. They get the same ones as in a whole run.
             progress: Called with a stage's name, the photos done and their total. It may raise.
             on_error: Called for an unreadable photo, which is then left out. By default it raises.
-            rough: The priors are guesses, so their photos are masked anew like the others.
+            rough: The marks are guesses, so their photos are masked anew like the others.
         """
         wanted = set(range(len(self.photos)) if only is None else only)
         run = _Run(self, wanted, progress or (lambda *_: None), on_error)
-        return run.results(priors, rough)
+        return run.deliver(run.results(marks, rough))
 
 
 class _Run:
-    """The three stages: encode the key photos, grow over them, and finish every photo."""
+    """One run: add the marks, learn from the key photos, and predict the rest."""
 
     def __init__(
         self, segmenter: Segmenter, wanted: set[int], progress: Progress, on_error: OnError | None
     ):
-        self._photos, self._gallery = segmenter.photos, segmenter.gallery
-        self._weights, self._fusion = segmenter.weights, segmenter.fusion
-        self._second_pass = segmenter.quality.second_pass or segmenter.fusion
+        self._segmenter, self._gallery = segmenter, segmenter.gallery
         self._left, self._total = wanted, len(wanted)
         self._progress, self._on_error = progress, on_error
-        self._lessons: list[Sketch] = []  # what the fusion head trains on
 
-    def results(self, priors: Mapping[int, np.ndarray], rough: bool) -> Iterator[Result]:
-        if rough and not priors:
-            yield from self._deliver(self._each(self._empty, sorted(self._left)))
+    def deliver(self, results: Iterator[Result]) -> Iterator[Result]:
+        """Pass on each wanted result once, and stop the work when none is left."""
+        while self._left and (result := next(results, None)):
+            if result.index in self._left:
+                self._left.remove(result.index)
+                self._progress("Masking", self._total - len(self._left), self._total)
+                yield result
+
+    def results(self, marks: Marks, rough: bool) -> Iterator[Result]:
+        """Yield results for an unordered set. Only the content of its photos shapes them."""
+        segmenter, gallery = self._segmenter, self._gallery
+        if rough and not marks:
+            for index, photo in self._each(segmenter.photos.__getitem__, sorted(self._left)):
+                yield Result(index, Objects.of(photo.shape), 0.0, False)
             return
-        labels = objects_in(priors)
-        marked = sorted(priors)
-        others = [index for index in range(len(self._photos)) if rough or index not in priors]
-        keys, key_priors = spread(others, KEY_PHOTOS), spread(marked, KEY_PRIORS)
+        classes = objects_in(marks)
+        marked = sorted(marks, key=gallery.digest)
+        sample = [gallery.whole(index, keep=True) for index in marked[:KEY_MARKS]]
+        keys = self._key_photos(
+            [i for i in range(len(segmenter.photos)) if rough or i not in marks]
+        )
+        predictor = segmenter.predictor([*sample, *keys.values()])
 
-        encode = partial(self._gallery.whole, keep=True)
-        views = {index: encode(index) for index in key_priors}
-        for done, (index, view) in enumerate(self._each(encode, keys), 1):
-            views[index] = view
-            self._progress("Encoding", done, len(keys))
-        memory = Memory(labels, list(views.values()))
-
+        unfinished = set()  # marked photos that may also show classes which their marks lack
         for index in marked:
-            photo = self._photos[index]
-            prior = arrays.fit_labels(priors[index], photo.shape, f"prior {index}")
-            whole, zoom = memory.see(encode(index)), partial(self._gallery.zoom, index, photo)
-            sketch = memory.learn_prior(whole, zoom, prior, rough)
-            if self._fusion and index in key_priors and len(sketch.logits) == len(labels):
-                self._lessons += [sketch] * 3  # a prior counts thrice
-            if not rough:
-                yield from self._deliver([(index, Result(index, prior, 1.0, True))])
+            views = segmenter.views(index)
+            mark = fitted(marks[index], views.photo.shape, f"prior {index}")
+            predictor.add_mark(views, mark)
+            if rough:
+                continue
+            if 0 < len(mark.categories) < len(classes):
+                unfinished.add(index)
+            else:
+                yield Result(index, mark, 1.0, True)
 
-        unmarked = {index: memory.see(views[index]) for index in keys if index in views}
-        missed = dict(unmarked)
-        for index, sketch, result in self._grow(memory, unmarked, finish=not self._second_pass):
-            if sketch.logits:
-                del missed[index]
-                self._lessons += [sketch] * self._fusion
-            if result:
-                yield from self._deliver([(index, result)])
-        if len(missed) >= max(4, MOST * len(unmarked)):
-            memory = self._second_chance(memory, missed)
-        yield from self._finish_rest(memory)
+        def predict(index: int) -> Result:
+            views, mark = segmenter.views(index), None
+            if index in unfinished:
+                mark = fitted(marks[index], views.photo.shape, f"prior {index}")
+            prediction = predictor.predict(views, mark)
+            return Result(index, prediction.objects, prediction.confidence, mark is not None)
+
+        for index, prediction in self._grow(predictor, keys):
+            # A photo that seems to lack a class is predicted again when more is known.
+            is_whole = len(prediction.objects.categories) == len(classes)
+            if is_whole and not segmenter.quality.second_pass:
+                yield Result(index, prediction.objects, prediction.confidence, False)
+        for batch in gallery.batches(sorted(self._left)):
+            yield from (result for _, result in self._each(predict, batch))
+
+    def _key_photos(self, indices: list[int]) -> dict[int, View]:
+        """Choose and encode the photos to learn from: those whose content has the least digest."""
+        if len(indices) > KEY_PHOTOS:
+            digests = self._stage("Reading", self._gallery.digest, indices)
+            indices = sorted(digests, key=digests.__getitem__)[:KEY_PHOTOS]
+        views = self._stage("Encoding", partial(self._gallery.whole, keep=True), indices)
+        return {index: views[index] for index in sorted(views, key=self._gallery.digest)}
 
     def _grow(
-        self, memory: Memory, wholes: dict[int, Seen], finish: bool, leniency: float = 0.0
-    ) -> Iterator[tuple[int, Sketch, Result | None]]:
-        """Mask the most familiar photos next, and learn from them. File order plays no part.
+        self, predictor: Predictor, keys: dict[int, View]
+    ) -> Iterator[tuple[int, Prediction]]:
+        """Predict the most familiar photos next, and learn from them."""
 
-        `leniency` holds for the first step only.
-        """
+        def step(index: int) -> tuple[Views, Prediction]:
+            views = self._segmenter.views(index)
+            return views, predictor.predict(views)
 
-        def step(index: int) -> tuple[Sketch, Result | None]:
-            photo = self._photos[index]
-            zoom = partial(self._gallery.zoom, index, photo)
-            sketch = memory.sketch(wholes[index], zoom, leniency)
-            # A photo that seems to lack an object is tried again when more is known.
-            is_due = finish and index in self._left and len(sketch.logits) == len(memory.labels)
-            return sketch, _finish(index, photo, sketch) if is_due else None
-
-        waiting = list(wholes)
-        while waiting and self._left:
-            ranks = np.argsort(-memory.familiarity([wholes[i] for i in waiting]), kind="stable")
-            batch = [waiting[rank] for rank in ranks[:GROWTH_STEP]]
+        waiting = list(keys)
+        while waiting:
+            familiarity = predictor.matcher.familiarity([keys[index] for index in waiting])
+            batch = [
+                waiting[rank] for rank in np.argsort(-familiarity, kind="stable")[:GROWTH_STEP]
+            ]
             for index in batch:
-                memory.learn_surroundings(wholes[index])
-            for index, (sketch, result) in list(self._each(step, batch)):
-                if sketch.logits:
-                    memory.learn(sketch)
-                yield index, sketch, result
-            waiting, leniency = [index for index in waiting if index not in batch], 0.0
-            if not finish:
-                self._progress("Learning", len(wholes) - len(waiting), len(wholes))
+                predictor.matcher.learn_surroundings(keys[index])
+            for index, (views, prediction) in list(self._each(step, batch)):
+                predictor.learn(views, prediction)
+                yield index, prediction
+            waiting = [index for index in waiting if index not in batch]
+            if self._segmenter.quality.second_pass:
+                self._progress("Learning", len(keys) - len(waiting), len(keys))
 
-    def _second_chance(self, memory: Memory, missed: dict[int, Seen]) -> Memory:
-        """Most photos seem empty, so the priors may be untypical: try from the nearest misses.
-
-        The attempt is kept only if most of the other photos then show the same thing.
-        """
-        attempt = deepcopy(memory)
-        attempt.is_guess = True
-        grown = self._grow(attempt, missed, finish=False, leniency=LENIENCY)
-        found = sum(bool(sketch.logits) for _, sketch, _ in grown)
-        return attempt if found >= MOST * len(missed) else memory
-
-    def _finish_rest(self, memory: Memory) -> Iterator[Result]:
-        opinion = None
-        if self._lessons and self._left:
-            from maskwright.pipelines.fused import FusedOpinion
-
-            opinion = FusedOpinion(self._lessons, memory.labels, self._weights)
-
-        def mask(index: int) -> Result:
-            whole, photo = memory.see(self._gallery.whole(index)), self._photos[index]
-            sketch = memory.sketch(whole, partial(self._gallery.zoom, index, photo))
-            return _finish(index, photo, opinion.revise(sketch) if opinion else sketch)
-
-        for batch in self._gallery.batches(sorted(self._left)):
-            yield from self._deliver(self._each(mask, batch))
-
-    def _empty(self, index: int) -> Result:
-        return Result(index, np.zeros(self._photos[index].shape[:2], np.uint8), 0.0, False)
+    def _stage(self, name: str, job: Callable[[int], T], indices: list[int]) -> dict[int, T]:
+        outcomes = {}
+        for index, outcome in self._each(job, indices):
+            outcomes[index] = outcome
+            self._progress(name, len(outcomes), len(indices))
+        return outcomes
 
     def _each(self, job: Callable[[int], T], indices: list[int]) -> Iterator[tuple[int, T]]:
         """Run a job on a few photos at a time, side by side, leaving out unreadable ones."""
@@ -250,36 +236,24 @@ class _Run:
                     self._left.remove(index)
                     self._on_error(index, outcome)
 
-    def _deliver(self, results: Iterable[tuple[int, Result]]) -> Iterator[Result]:
-        for index, result in results:
-            if index in self._left:
-                self._left.remove(index)
-                self._progress("Masking", self._total - len(self._left), self._total)
-                yield result
+
+def fitted(mark: Objects | np.ndarray, shape: tuple[int, ...], name: str) -> Objects:
+    """Return a mark as `Objects` of its photo's `shape`. Other proportions are an error."""
+    if not isinstance(mark, Objects):
+        return Objects.from_labels(arrays.fit_labels(mark, shape, name))
+    arrays.check_proportions(mark.shape, shape, name)
+    return mark.resized(shape)
 
 
-def _finish(index: int, photo: np.ndarray, sketch: Sketch) -> Result:
-    mask, view = np.zeros(photo.shape[:2], np.uint8), sketch.zoomed.view
-    if sketch.logits:
-        covers = settle(np.stack([*sketch.logits.values()]), view.picture)
-        view.box.of(mask)[:] = enlarge_labels(covers, [*sketch.logits], view.box.of(photo))
-    return Result(index, mask, sketch.confidence, False)
-
-
-def objects_in(priors: Mapping[int, np.ndarray]) -> list[int]:
-    """Return the priors' labels, or refuse priors that nothing can be learnt from."""
-    values = sorted({value for prior in priors.values() for value in arrays.values_in(prior)})
+def objects_in(marks: Marks) -> list[int]:
+    """Return the marks' class numbers, or refuse marks that nothing can be learnt from."""
+    maps = (mark.class_map() if isinstance(mark, Objects) else mark for mark in marks.values())
+    values = sorted({value for labels in maps for value in arrays.values_in(labels)})
     if not any(values):
         raise InputError("the priors are all empty; mark the object in at least one")
     if len(values) == 1:
         raise InputError("the priors cover their whole photos; leave the background unmarked")
     return [value for value in values if value]
-
-
-def spread(indices: list[int], most: int) -> list[int]:
-    """Return at most `most` of `indices`, evenly spaced."""
-    count = min(len(indices), most)
-    return [indices[place * len(indices) // count] for place in range(count)]
 
 
 @dataclass
@@ -302,7 +276,7 @@ def segment_set(
     quality: str = "balanced",
     device: str | None = None,
     weights: Folder = None,
-    fusion: bool = False,
+    everywhere: bool = False,
 ) -> list[np.ndarray]:
     """Mask the same objects in every photo of a set.
 
@@ -310,7 +284,7 @@ def segment_set(
         photos: RGB (H, W, 3) arrays, tensors or Pillow images, of any sizes and in any order.
         priors: Masks by photo index: binary for one object, or label maps for several. With none,
             the object that stands out and is common to the photos is chosen.
-        quality, device, weights, fusion: As for `Segmenter`.
+        quality, device, weights, everywhere: As for `Segmenter`.
 
     Returns:
         One (H, W) mask per photo, in the priors' form: boolean, 0 and 255, or their labels.
@@ -336,7 +310,7 @@ def segment_set(
         size = converted[index].shape
         label_maps[index % len(photos)] = arrays.fit_labels(labels, size, f"prior {index}")
 
-    segmenter = Segmenter(converted, None, quality, device, weights, fusion)
+    segmenter = Segmenter(converted, None, quality, device, weights, everywhere=everywhere)
     if not priors:
         from maskwright.pipelines.discover import discover_priors
 

@@ -24,6 +24,7 @@ from maskwright.errors import InputError
 from maskwright.models.dino import default_device
 from maskwright.models.vit_torch import checked_device
 from maskwright.models.weights import Folder
+from maskwright.objects import Objects
 from maskwright.pipelines.segment import OnError, Progress, Result, objects_in
 
 from ..dense_crf.segmentor import probabilities
@@ -174,9 +175,11 @@ def segment(
 
     def finish(index: int) -> Result:
         if index in priors:
-            return Result(index, with_prior(index)[1], 1.0, True)
+            return Result(index, Objects.from_labels(with_prior(index)[1]), 1.0, True)
         sample = recipe.predict(photos[index])
-        return Result(index, recipe.mask_of(sample), _confidence(sample), False)
+        return Result(
+            index, Objects.from_labels(recipe.mask_of(sample)), _confidence(sample), False
+        )
 
     def results() -> Iterator[Result]:
         if set(wanted) - set(priors):

@@ -7,11 +7,11 @@ from skimage import data as samples
 from maskwright.edges.guided import follow_edges
 from maskwright.errors import InputError
 from maskwright.fusion.head import FusionHead
-from maskwright.fusion.training import Example, predict, train_head
 from maskwright.matching import regression as matching
-from maskwright.matching.views import Box, box_around
+from maskwright.matching.views import box_around
 from maskwright.models.dino import SMALL, load_backbone
 from maskwright.models.weights import find_weights
+from maskwright.objects import Box
 
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
@@ -47,9 +47,9 @@ def test_the_regression_equals_weighted_least_squares_on_the_rows_that_know_each
     a, b = random.standard_normal((2, 40, 6), np.float32)
     in_a, in_b = (random.random((2, 2, 40)) > 0.6).astype(np.float32)
     in_b[1] = 0
-    regression = matching.Regression(2)
-    regression.learn(a, in_a, 1.0)
-    regression.learn(b, in_b, 0.25, known=[0])
+    regression = matching.Regression()
+    regression.learn(a, dict(enumerate(in_a)), 1.0)
+    regression.learn(b, {0: in_b[0]}, 0.25, is_partial=True)
     for position, rows in enumerate([slice(None), in_b[0] > 0]):
         inputs = np.vstack([a, b[rows] / 2, matching.RIDGE**0.5 * np.eye(6)])
         targets = np.concatenate([in_a[position], in_b[position, rows] / 2, np.zeros(6)])
@@ -70,8 +70,8 @@ def test_a_box_holds_its_cells(seed):
     random = np.random.default_rng(seed)
     cells = np.zeros(random.integers(1, 40, 2), bool)
     cells.flat[random.integers(cells.size, size=random.integers(1, 4))] = True
-    assert box_around(cells, 0.15).of(cells).sum() == cells.sum()
-    assert box_around(cells & False, 0.15) == Box()
+    assert box_around(cells, 0.15, cells.shape).of(cells).sum() == cells.sum()
+    assert box_around(cells & False, 0.15, (50, 70)) == Box(0, 0, 70, 50)
 
 
 def test_the_guided_filter_equals_a_fit_in_every_window():
@@ -95,13 +95,3 @@ def test_the_guided_filter_equals_a_fit_in_every_window():
 def test_the_papers_head_has_its_three_layers():
     shapes = [tuple(p.shape) for p in FusionHead(128, 512, 256, 2).parameters() if p.ndim == 4]
     assert shapes == [(256, 640, 3, 3), (256, 256, 3, 3), (2, 256, 1, 1)]
-
-
-def test_a_trained_head_needs_both_its_inputs_and_leaves_the_random_state():
-    stripes = (torch.arange(48) // 3 % 2).float().expand(1, 32, 48)
-    left = (torch.arange(12) < 6).float().expand(1, 8, 12)
-    target = stripes * (torch.arange(48) < 24)
-    state = torch.get_rng_state()
-    head = train_head([Example(stripes, left, target)])
-    assert torch.equal(state, torch.get_rng_state())
-    assert ((predict(head, stripes, left, (32, 48)) > 0) == target.numpy()).mean() > 0.98

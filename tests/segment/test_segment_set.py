@@ -39,16 +39,18 @@ def test_photos_of_mixed_sizes_get_their_masks(cats, cat_masks):
         assert mask.dtype == bool and iou(mask, truth) > 0.97
 
 
-@pytest.mark.parametrize("options", [{}, {"quality": "best"}, {"quality": "fast", "fusion": True}])
+@pytest.mark.parametrize("options", [{}, {"quality": "best"}])
 def test_every_setting_is_right_and_repeatable(cats, options):
     first, again = (mw.segment_set(cats[0][:2], {0: cats[1][0]}, **options)[1] for _ in range(2))
     assert iou(first, cats[1][1]) > 0.97
     assert np.array_equal(first, again)
 
 
-def test_order_plays_no_part(cats, cat_masks):
-    masks = mw.segment_set(cats[0][::-1], {-1: cats[1][0]}, quality="fast")[::-1]
-    assert min(map(iou, masks, cat_masks)) > 0.995
+def test_order_plays_no_part_even_with_more_photos_than_are_learnt(cats, monkeypatch):
+    monkeypatch.setattr(segment, "KEY_PHOTOS", 2)
+    forward = mw.segment_set(cats[0], {0: cats[1][0]}, quality="fast")
+    backward = mw.segment_set(cats[0][::-1], {-1: cats[1][0]}, quality="fast")[::-1]
+    assert all(map(np.array_equal, forward, backward))
 
 
 @pytest.mark.parametrize("value", [np.uint8(255), np.uint8(1), np.int64(5)])
@@ -71,8 +73,10 @@ def test_priors_may_each_mark_one_of_the_objects_that_they_show(scene):
         scene((CAT, 80, y), (CUP, 230, 200 - y)) for y in (70, 130, 100)
     )
     priors = {0: in_a * (in_a == CAT), 1: in_b * (in_b == CUP)}
-    mask = mw.segment_set([a, b, c], priors, quality="fast")[2]
-    assert all(iou(mask == label, truth == label) > 0.95 for label in (CAT, CUP))
+    masks = mw.segment_set([a, b, c], priors, quality="fast")
+    assert np.array_equal(masks[0] == CAT, in_a == CAT)
+    for mask, labels in zip(masks, (in_a, in_b, truth), strict=True):
+        assert all(iou(mask == label, labels == label) > 0.95 for label in (CAT, CUP))
 
 
 def test_a_second_prior_adds_a_part(scene):

@@ -1,0 +1,61 @@
+"""The predictor that serves every order of work: add a mark, predict a photo, learn a result."""
+
+from dataclasses import dataclass, replace
+
+from maskwright.matching.matcher import Finding, Matcher
+from maskwright.matching.views import Views
+from maskwright.objects import Object, Objects
+from maskwright.pipelines.outline import Outliner
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One photo's objects, what they were outlined from, and how good they are likely to be."""
+
+    finding: Finding
+    objects: Objects
+    confidence: float
+
+
+class Predictor:
+    """Finds objects with a matcher, and hands what it found to an outliner.
+
+    Several threads may predict at once. `add_mark` and `learn` must run alone.
+    """
+
+    def __init__(self, matcher: Matcher, outliner: Outliner):
+        self.matcher, self.outliner = matcher, outliner
+
+    def add_mark(self, views: Views, objects: Objects) -> None:
+        """Take `objects`, which have the photo's size, as the truth about their classes."""
+        self.matcher.add_mark(views, objects)
+        self.outliner.add_mark(views.photo, objects)
+
+    def predict(self, views: Views, mark: Objects | None = None) -> Prediction:
+        """Predict a photo. If it has a `mark`, that stays, and only other classes are added."""
+        finding = self.matcher.find(views)
+        if mark is not None:
+            rest = {k: m for k, m in finding.matches.items() if k.number not in mark.categories}
+            finding = replace(finding, matches=rest)
+        scores = {kind: match.confidence for kind, match in finding.matches.items()}
+        outlined = self.outliner.outline(views.photo, finding)
+        found = [replace(item, score=item.score * scores[item.category]) for item in outlined]
+        objects = Objects.of(outlined.shape, found) if mark is None else _joined(mark, found)
+        return Prediction(finding, objects, min(scores.values(), default=1.0))
+
+    def learn(self, views: Views, prediction: Prediction) -> None:
+        """Learn from a prediction, so that photos which resemble this one come out better."""
+        if len(prediction.objects):
+            self.matcher.learn(views, prediction.finding, prediction.objects)
+
+
+def _joined(mark: Objects, found: list[Object]) -> Objects:
+    """Add objects to a mark. They give way to its pixels and to its ids."""
+    marked, items = mark.class_map() > 0, list(mark)
+    for item in found:
+        ids = {other.id for other in items}
+        id = max(ids) + 1 if item.id in ids else item.id
+        free = item.mask & ~item.box.of(marked)
+        if 2 * free.sum() > item.area:  # otherwise it is the marked object under another name
+            items.append(Object.from_mask(id, item.category, free, item.box, item.score))
+    return Objects.of(mark.shape, items)
