@@ -85,11 +85,15 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Category:
-    """A class of objects. Without a `colour`, it is drawn in the usual one for its number."""
+    """A class of objects. Without a `colour`, it is drawn in the usual one for its number.
+
+    `coco_id` is the id that a COCO file gave the class, if that could not serve as its number.
+    """
 
     number: int
     name: str
     colour: Colour | None = None
+    coco_id: int | None = None
 
     @classmethod
     def numbered(cls, number: int) -> "Category":
@@ -250,6 +254,18 @@ class Objects:
         if tuple(shape[:2]) == self.shape:
             return self
         return Objects.of(shape, (_resized(item, self.shape, shape) for item in self))
+
+    def inside(self, region: np.ndarray | None) -> "Objects":
+        """Keep what lies in a boolean (H, W) region, such as a photo's opaque pixels, or all."""
+        if region is None:
+            return self
+        return Objects.of(
+            self.shape,
+            (
+                Object.from_mask(o.id, o.category, o.mask & o.box.of(region), o.box, o.score)
+                for o in self
+            ),
+        )
 
     def _painted(self, values: list[int], dtype: type) -> np.ndarray:
         labels: np.ndarray = np.zeros(self.shape, dtype)

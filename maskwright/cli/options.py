@@ -19,6 +19,13 @@ Weights = Annotated[
     Path | None,
     Option(metavar="FOLDER", help="A folder with the backbone's weights, for offline machines."),
 ]
+Background = Annotated[
+    str | None,
+    Option(
+        metavar="COLOUR",
+        help="The background of mask pictures that leave it in doubt: white, 16 or '#440154'.",
+    ),
+]
 Grow = Annotated[
     int, Option(metavar="PIXELS", help="Widen the exported masks, or narrow them if negative.")
 ]

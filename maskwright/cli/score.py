@@ -14,6 +14,7 @@ from maskwright.errors import InputError
 _TITLES = {
     "iou": "IoU",
     "boundary_iou": "boundary IoU",
+    "contour_f": "contour F",
     "max_f": "max-F",
     "max_mean_f": "max mean F",
     "adaptive_f": "adaptive F",

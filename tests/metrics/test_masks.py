@@ -2,7 +2,15 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from maskwright.metrics import boundary_iou, inner_band, iou, mask_scores, precision, recall
+from maskwright.metrics import (
+    boundary_iou,
+    contour_f,
+    inner_band,
+    iou,
+    mask_scores,
+    precision,
+    recall,
+)
 
 
 def test_hand_worked_overlap():
@@ -41,3 +49,24 @@ def test_a_prediction_that_ends_in_the_unscored_band_is_perfect():
     truth, prediction = np.zeros((2, 100, 140), np.uint8)
     truth[17:83, 17:123], truth[20:80, 20:120], prediction[18:82, 18:122] = 255, 1, 1
     assert set(mask_scores(prediction, truth).values()) == {1}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_contour_f_equals_brute_force(seed):
+    fields = ndimage.gaussian_filter(
+        np.random.default_rng(seed).normal(size=(2, 30, 45)), (0, 3, 3)
+    )
+    masks = fields[0] > 0, fields[0] + fields[1] > 0
+    first, second = (
+        np.argwhere(mask & ~ndimage.minimum_filter(mask, 3, mode="nearest")) for mask in masks
+    )
+    is_near = np.linalg.norm(first[:, None] - second, axis=2) <= 2
+    right, found = is_near.any(axis=1).mean(), is_near.any(axis=0).mean()
+    assert contour_f(*masks) == pytest.approx(2 * right * found / (right + found))
+
+
+def test_contour_f_without_an_outline():
+    empty, full, half = np.zeros((3, 6, 9), bool)
+    full[:], half[:3] = True, True
+    assert contour_f(empty, empty) == contour_f(full, full) == 1
+    assert contour_f(empty, full) == contour_f(half, empty) == contour_f(full, half) == 0
