@@ -41,7 +41,7 @@ def test_labels_are_averaged_and_unscored_pixels_do_not_count():
     truth = np.array([[1, 1, 255, 2, 2, 0]], np.uint8)
     prediction = np.array([[1, 1, 3, 2, 0, 0]], np.uint8)
     assert mask_scores(prediction, truth) == pytest.approx(
-        {"iou": 0.75, "precision": 1, "recall": 0.75, "boundary_iou": 0.75}
+        {"iou": 0.75, "precision": 1, "recall": 0.75, "boundary_iou": 0.75, "contour_f": 1}
     )
 
 
