@@ -32,3 +32,13 @@ def enlarge_labels(covers: np.ndarray, labels: list[int], photo: np.ndarray) -> 
         np.maximum(best, large, out=best)
         rest -= large
     return result * (best > rest)
+
+
+def enlarge_mask(logits: np.ndarray, photo: np.ndarray) -> np.ndarray:
+    """Return the photo's boolean mask, from one object's small logits."""
+    return enlarge_objects(logits[None], photo).view(bool)
+
+
+def enlarge_objects(logits: np.ndarray, photo: np.ndarray) -> np.ndarray:
+    """Return the photo's `uint8` map of objects, counted from 1, from their small logits."""
+    return enlarge_labels(0.5 + np.tanh(logits / 2) / 2, [*range(1, len(logits) + 1)], photo)
