@@ -287,6 +287,8 @@ class Mark:
             missing here and in `objects` is its own class number.
         boxes: A box around an object, by id, in the photo's pixels.
         is_checked: The user vouches for `objects`. If not, they count only under strokes or boxes.
+        absent: The numbers of classes that the user says are not in the photo. Other classes that
+            the mark lacks may still be found there.
     """
 
     objects: Objects | None = None
@@ -294,6 +296,7 @@ class Mark:
     classes: Mapping[int, Category] = field(default_factory=dict)
     boxes: Mapping[int, Box] = field(default_factory=dict)
     is_checked: bool = True
+    absent: frozenset[int] = frozenset()
 
     @property
     def is_drawn(self) -> bool:

@@ -17,7 +17,7 @@ from PIL import PngImagePlugin
 from maskwright.errors import InputError
 from maskwright.files.images import open_image
 from maskwright.files.masks import encode_strokes
-from maskwright.objects import Box, Category, Object, Objects
+from maskwright.objects import Box, Category, Mark, Object, Objects
 
 STROKES_SIDE = 1024  # the longer side of the picture
 _KEY = "maskwright drawing"
@@ -45,12 +45,26 @@ class Drawing:
     """A photo's objects as the user left them. With none, it says that the object is absent.
 
     `is_checked` means that the user vouched for the mask itself, so it stays a mark even when its
-    last stroke is erased.
+    last stroke is erased. `absent` holds the numbers of classes that the user took out of the
+    photo, which must not be found there again.
     """
 
     objects: Objects
     strokes: tuple[Stroke, ...] = ()
     is_checked: bool = False
+    absent: frozenset[int] = frozenset()
+
+    @property
+    def awaits_object(self) -> bool:
+        """Tell whether there are only background strokes, painted before the photo had a mask."""
+        return not (self.is_checked or self.objects or self.absent)
+
+    @property
+    def mark(self) -> Mark:
+        """What the drawing says about its photo."""
+        if self.awaits_object:
+            return Mark(strokes=self.picture())
+        return Mark(self.objects, absent=self.absent)
 
     @property
     def names_instances(self) -> bool:
@@ -80,6 +94,7 @@ def encode_drawing(drawing: Drawing) -> bytes:
         "shape": drawing.objects.shape,
         "picture": zlib.crc32(picture.data),
         "checked": drawing.is_checked,
+        "absent": sorted(drawing.absent),
         "objects": [_pack(item) for item in drawing.objects],
         "strokes": [
             {
@@ -121,7 +136,7 @@ def read_drawing(path: Path) -> Drawing | None:
             for one in record["strokes"]
         )
         objects = Objects.of(record["shape"], map(_unpack, record["objects"]))
-        return Drawing(objects, strokes, record["checked"])
+        return Drawing(objects, strokes, record["checked"], frozenset(record["absent"]))
     except (ValueError, KeyError, TypeError, zlib.error):
         raise InputError(f"{path}: the mask in it is damaged; mark that photo again") from None
 

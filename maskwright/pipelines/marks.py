@@ -8,6 +8,7 @@ import numpy as np
 
 from maskwright.arrays import fit_labels
 from maskwright.errors import InputError
+from maskwright.objects import Category, Mark, Objects
 from maskwright.pipelines.cut import Canvas, marks_object
 
 if TYPE_CHECKING:
@@ -53,3 +54,25 @@ def priors_from_marks(
         predicted = {r.index: r.mask for r in segmenter.run(result, only=waiting)}
         result.update({index: cut(index, mask) for index, mask in predicted.items()})
     return result
+
+
+def cut_marks(
+    segmenter: "Segmenter", marks: Mapping[int, Mark], method: str = "deep"
+) -> dict[int, Objects]:
+    """Return the objects of each marked photo. The order of the marks plays no part."""
+    given = {i: m.objects for i, m in marks.items() if m.objects is not None and not m.is_blank}
+    strokes = {i: m.strokes for i, m in marks.items() if m.strokes is not None and m.is_drawn}
+    if strokes:
+        known: dict[int, Category] = {}
+        for objects in given.values():
+            known |= objects.categories
+        priors = {index: objects.class_map() for index, objects in given.items()}
+        cut = priors_from_marks(segmenter, strokes, priors, method)
+        given |= {i: Objects.from_labels(cut[i], known | dict(marks[i].classes)) for i in strokes}
+    return given
+
+
+def without_absent(objects: Objects, mark: Mark | None) -> Objects:
+    """Drop the objects of classes that the user has said are not in the photo."""
+    absent = mark.absent if mark else frozenset()
+    return Objects.of(objects.shape, (o for o in objects if o.category.number not in absent))
