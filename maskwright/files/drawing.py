@@ -95,14 +95,14 @@ def encode_drawing(drawing: Drawing) -> bytes:
         "picture": zlib.crc32(picture.data),
         "checked": drawing.is_checked,
         "absent": sorted(drawing.absent),
-        "objects": [_pack(item) for item in drawing.objects],
+        "objects": [pack_object(item) for item in drawing.objects],
         "strokes": [
             {
                 "tool": stroke.tool,
                 "exact": stroke.is_exact,
-                "paint": _pack(stroke.paint),
-                "added": stroke.added and _pack(stroke.added),
-                "removed": [_pack(item) for item in stroke.removed],
+                "paint": pack_object(stroke.paint),
+                "added": stroke.added and pack_object(stroke.added),
+                "removed": [pack_object(item) for item in stroke.removed],
             }
             for stroke in drawing.strokes
         ],
@@ -128,30 +128,34 @@ def read_drawing(path: Path) -> Drawing | None:
         strokes = tuple(
             Stroke(
                 one["tool"],
-                _unpack(one["paint"]),
+                unpack_object(one["paint"]),
                 one["exact"],
-                one["added"] and _unpack(one["added"]),
-                tuple(map(_unpack, one["removed"])),
+                one["added"] and unpack_object(one["added"]),
+                tuple(map(unpack_object, one["removed"])),
             )
             for one in record["strokes"]
         )
-        objects = Objects.of(record["shape"], map(_unpack, record["objects"]))
+        objects = Objects.of(record["shape"], map(unpack_object, record["objects"]))
         return Drawing(objects, strokes, record["checked"], frozenset(record["absent"]))
     except (ValueError, KeyError, TypeError, zlib.error):
         raise InputError(f"{path}: the mask in it is damaged; mark that photo again") from None
 
 
-def _pack(item: Object) -> dict[str, Any]:
+def pack_object(item: Object) -> dict[str, Any]:
+    """Return an object as JSON can hold it."""
     return {
         "id": int(item.id),
         "class": [item.category.number, item.category.name, item.category.colour],
         "box": [int(side) for side in item.box],
+        "score": float(item.score),
         "mask": b64encode(zlib.compress(np.packbits(item.mask).data, 1)).decode(),
     }
 
 
-def _unpack(record: dict[str, Any]) -> Object:
+def unpack_object(record: dict[str, Any]) -> Object:
+    """Undo `pack_object`."""
     (number, name, colour), box = record["class"], Box(*record["box"])
     bits = np.unpackbits(np.frombuffer(zlib.decompress(b64decode(record["mask"])), np.uint8))
     category = Category(number, name, colour and tuple(colour))
-    return Object(record["id"], category, box, bits[: box.area].reshape(box.shape).view(bool))
+    mask = bits[: box.area].reshape(box.shape).view(bool)
+    return Object(record["id"], category, box, mask, record["score"])
