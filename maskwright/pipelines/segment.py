@@ -13,7 +13,8 @@ from maskwright import arrays
 from maskwright.errors import InputError
 from maskwright.matching.matcher import Matcher
 from maskwright.matching.views import View, Views
-from maskwright.models.dino import default_device, load_backbone
+from maskwright.models.devices import default_device
+from maskwright.models.dino import load_backbone
 from maskwright.models.weights import Folder
 from maskwright.objects import Objects
 from maskwright.pipelines.gallery import Gallery

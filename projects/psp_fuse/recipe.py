@@ -21,8 +21,7 @@ from mmseg.structures import SegDataSample
 
 from maskwright.arrays import fit_labels
 from maskwright.errors import InputError
-from maskwright.models.dino import default_device
-from maskwright.models.vit_torch import checked_device
+from maskwright.models.devices import checked_device, default_device
 from maskwright.models.weights import Folder
 from maskwright.objects import Objects
 from maskwright.pipelines.segment import OnError, Progress, Result, objects_in

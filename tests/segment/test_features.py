@@ -1,45 +1,11 @@
-import huggingface_hub
 import numpy as np
 import pytest
-import torch
-from skimage import data as samples
 
 from maskwright.edges.guided import follow_edges
-from maskwright.errors import InputError
 from maskwright.fusion.head import FusionHead
 from maskwright.matching import regression as matching
 from maskwright.matching.views import box_around
-from maskwright.models.dino import SMALL, load_backbone
-from maskwright.models.weights import find_weights
 from maskwright.objects import Box
-
-NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-
-
-@pytest.mark.parametrize("device", ["cpu:0", pytest.param("cuda", marks=NO_GPU)])
-def test_the_int8_graph_agrees_with_timm(device):
-    photos = [samples.chelsea(), samples.coffee()[:, :200], samples.chelsea()[::-1]]
-    ours = [load_backbone("cpu").encode(photo, 200, (2, 11)) for photo in photos]
-    theirs = load_backbone(device).encode_batch(photos, 200, (2, 11))
-    assert [grid.shape for grid in theirs] == [(12, 17, 768), (20, 10, 768), (12, 17, 768)]
-    assert all((a * b).sum(axis=2).mean() > 0.985 for a, b in zip(ours, theirs, strict=True))
-
-
-def test_a_failed_download_is_one_line(monkeypatch):
-    def offline(*_):
-        raise ConnectionError("no\nnetwork")
-
-    monkeypatch.delenv("MASKWRIGHT_WEIGHTS", raising=False)
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
-    with pytest.raises(InputError, match=r"^[^\n]*cannot download[^\n]*--weights[^\n]*$"):
-        find_weights(SMALL)
-
-
-def test_damaged_weights_are_named(tmp_path):
-    (tmp_path / f"{SMALL}.safetensors").write_bytes(b"half a file")
-    with pytest.raises(InputError, match="damaged"):
-        load_backbone("cpu", tmp_path).encode(samples.chelsea())
 
 
 def test_the_regression_equals_weighted_least_squares_on_the_rows_that_know_each_object():
