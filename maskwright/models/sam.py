@@ -123,7 +123,7 @@ class Sam:
             values += [memory.values, pointer]
             keys += [
                 memory.keys + constants.memory_ages[age],
-                pointer + constants.pointer_ages[age],
+                pointer + constants.pointer_ages[age or -1],
             ]
             places += [memory.places * size - 0.5, np.zeros((len(pointer), 2), np.float32)]
         (tokens,) = self._network.run(
