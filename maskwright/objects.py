@@ -139,6 +139,23 @@ class Object:
             common.within(window).of(mask)[:] = common.within(self.box).of(self.mask)
         return mask
 
+    def with_mask(self, mask: np.ndarray, window: Box) -> "Object":
+        """Return the same object with other pixels, given inside the part `window`."""
+        return Object.from_mask(self.id, self.category, mask, window, self.score)
+
+    def __and__(self, other: "Object") -> "Object":
+        box = self.box & other.box
+        return self.with_mask(self.mask_in(box) & other.mask_in(box), box)
+
+    def __or__(self, other: "Object") -> "Object":
+        box = self.box | other.box
+        return self.with_mask(self.mask_in(box) | other.mask_in(box), box)
+
+    def __sub__(self, other: "Object") -> "Object":
+        if not (self.box & other.box).area:
+            return self
+        return self.with_mask(self.mask & ~other.mask_in(self.box), self.box)
+
 
 class Objects:
     """The objects of one photo. Each mask is kept inside its box, so many objects stay cheap.
