@@ -15,9 +15,9 @@ from maskwright.errors import InputError
 from maskwright.files.exports import FORMATS, Export
 from maskwright.files.images import read_photo
 from maskwright.files.marks import Marks, read_marks
+from maskwright.files.old_frames import is_video, name_frames, plan_frames, write_frames
 from maskwright.files.pairing import STRAY, split_mark
 from maskwright.files.photos import PREVIEW_SIDE, PhotoArrays, PhotoSet, find_photos
-from maskwright.files.video import is_video, name_frames, plan_frames, write_frames
 from maskwright.report.pictures import SIDE, shrink
 from maskwright.report.results import Outcome, mask_outcome
 
