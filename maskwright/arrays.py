@@ -4,54 +4,19 @@ A photo is RGB `uint8` (H, W, 3). A label map is `uint8` (H, W): 0 is the backgr
 mask's object is 1, and `UNSCORED` marks pixels whose label is unknown.
 """
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import cv2
 import numpy as np
 
 from maskwright.errors import InputError
+from maskwright.exposure import check_exposure, to_eight_bits
+from maskwright.legend import BLACK, WHITE, Colour, Legend
 from maskwright.scores import on_host
 
 UNSCORED = 255
 MAX_LABELS = 254
 MAX_PIXELS = 250_000_000
-
-Colour = tuple[int, ...]
-BLACK, WHITE = (0, 0, 0), (255, 255, 255)
-
-
-@dataclass
-class Legend:
-    """What the labels stand for. Masks that share a legend give one colour or name one label."""
-
-    colours: dict[int, Colour] = field(default_factory=dict)
-    names: dict[int, str] = field(default_factory=dict)
-    used: set[int] = field(default_factory=set)
-
-    def label_of_colour(self, colour: Colour, tolerance: int = 0) -> int:
-        for label, known in self.colours.items():
-            if label and _distance(colour, known) <= tolerance:
-                return label
-        label = self._new_label()
-        self.colours[label] = colour
-        return label
-
-    def label_of_name(self, name: str) -> int:
-        for label, known in self.names.items():
-            if known == name:
-                return label
-        label = self._new_label()
-        self.names[label] = name
-        return label
-
-    def _new_label(self) -> int:
-        # A binary mask does not claim label 1: it shows the first object, whatever its name.
-        free = set(range(1, MAX_LABELS + 1)) - {*(self.used - {1}), *self.colours, *self.names}
-        if not free:
-            raise InputError(f"the masks hold more than {MAX_LABELS} labels; split the job")
-        self.used.add(min(free))
-        return min(free)
 
 
 def as_photo(photo: Any, name: str = "photo") -> np.ndarray:
@@ -62,6 +27,28 @@ def as_photo(photo: Any, name: str = "photo") -> np.ndarray:
     """
     if getattr(photo, "mode", None) in ("1", "P", "PA", "CMYK", "YCbCr", "HSV", "LAB"):
         photo = photo.convert("RGB")
+    array = _channels_last(photo, name)
+    array = array[..., :3] if array.shape[2] >= 3 else array[..., :1]
+    check_exposure(array, name)
+    array = to_eight_bits(array)
+    return np.ascontiguousarray(array if array.shape[2] == 3 else array.repeat(3, axis=2))
+
+
+def opaque_of(photo: Any) -> np.ndarray | None:
+    """Mark the pixels of a caller's photo that can be part of an object. `None` means all."""
+    if hasattr(photo, "getbands"):
+        photo = photo.convert("RGBA") if photo.has_transparency_data else np.ones((1, 1))
+    array = _channels_last(photo, "photo")
+    return opaque_in(array[..., -1]) if array.shape[2] in (2, 4) else None
+
+
+def opaque_in(alpha: np.ndarray) -> np.ndarray | None:
+    """Mark the pixels that are over half as opaque as the most opaque. `None` means all."""
+    opaque = alpha > alpha.max() / 2
+    return None if opaque.all() else opaque
+
+
+def _channels_last(photo: Any, name: str) -> np.ndarray:
     array = _as_array(photo, name)
     if array.ndim == 3 and array.shape[2] > 4 and array.shape[0] in (1, 3, 4):
         array = np.moveaxis(array, 0, 2)
@@ -70,8 +57,7 @@ def as_photo(photo: Any, name: str = "photo") -> np.ndarray:
     if array.ndim != 3 or array.shape[2] > 4:
         raise InputError(f"{name}: its shape is {array.shape}; give an RGB photo as (H, W, 3)")
     check_pixels(array.shape[:2], name)
-    array = _eight_bits(array[..., :3] if array.shape[2] >= 3 else array[..., :1], name)
-    return np.ascontiguousarray(array if array.shape[2] == 3 else array.repeat(3, axis=2))
+    return array
 
 
 def as_labels(mask: Any, name: str = "mask", legend: Legend | None = None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Decoding picture files with Pillow, and turning pictures between stored and upright."""
 
+import re
 import struct
 import warnings
 from collections.abc import Iterator
@@ -11,8 +12,9 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from maskwright.arrays import MAX_PIXELS, as_photo, check_pixels
+from maskwright.arrays import MAX_PIXELS, as_photo, check_pixels, opaque_in
 from maskwright.errors import InputError
+from maskwright.exposure import to_eight_bits
 
 HEIF_SUFFIXES = {".heic", ".heif", ".hif"}
 IMAGE_SUFFIXES = HEIF_SUFFIXES | {
@@ -59,7 +61,10 @@ def read_header(path: Path) -> tuple[tuple[int, int], int]:
     with open_image(path) as image:
         width, height = image.size
         turned = pending_orientation(image) >= 5
-        return (width, height) if turned else (height, width), _orientation(image)
+        # HEIC's decoder turns the picture itself, and keeps the tag under another name.
+        hidden = image.info.get("original_orientation")
+        orientation = hidden if hidden in range(1, 9) else _orientation(image)
+        return (width, height) if turned else (height, width), orientation
 
 
 def read_photo(path: Path, longer: int | None = None) -> np.ndarray:
@@ -72,9 +77,8 @@ def read_photo(path: Path, longer: int | None = None) -> np.ndarray:
         if longer and max(image.size) >= 2 * longer:
             width, height = (max(1, side * longer // max(image.size)) for side in image.size)
             image.draft(None, (width, height))
-        is_32_bits = (image.mode, image.format) == ("I", "TIFF")  # scaled by the values it holds
-        if image.mode.startswith("I") and not is_32_bits:  # Pillow's convert would clip 16 bits
-            photo = as_photo((np.asarray(image) >> 8).astype(np.uint8), str(path))
+        if (samples := _deep_samples(image, Path(path))) is not None:
+            photo = as_photo(to_eight_bits(np.atleast_3d(samples)[..., :3]), str(path))
         elif image.mode == "RGB":
             photo = _copy_in_strips(image)
         else:
@@ -83,6 +87,44 @@ def read_photo(path: Path, longer: int | None = None) -> np.ndarray:
         size = [max(1, side // factor) for side in photo.shape[1::-1]]
         photo = cv2.resize(photo, size, interpolation=cv2.INTER_AREA)
     return to_upright(photo, orientation)
+
+
+def read_alpha(path: Path) -> np.ndarray | None:
+    """Return a photo's upright `uint8` alpha, or `None` if no pixel lets anything through."""
+    with open_image(Path(path)) as image:
+        if not image.has_transparency_data:
+            return None
+        orientation = pending_orientation(image)
+        layers = image if image.mode in ("LA", "RGBA") else image.convert("RGBA")
+        alpha = np.array(layers.getchannel("A"))
+    return None if alpha.min() == 255 else to_upright(alpha, orientation)
+
+
+def read_opaque(path: Path) -> np.ndarray | None:
+    """Mark a photo's upright pixels that can be part of an object, or return `None` if all can."""
+    alpha = read_alpha(path)
+    return None if alpha is None else opaque_in(alpha)
+
+
+def read_samples(path: Path) -> np.ndarray | None:
+    """Return a 16-bit, 32-bit or float picture's own upright values, and `None` for any other."""
+    with open_image(Path(path)) as image:
+        orientation, samples = pending_orientation(image), _deep_samples(image, Path(path))
+    return None if samples is None else to_upright(samples, orientation)
+
+
+def _deep_samples(image: Image.Image, path: Path) -> np.ndarray | None:
+    if image.mode[0] in "IF":
+        samples = np.asarray(image)
+        return samples.astype(samples.dtype.newbyteorder("="))
+    # Pillow keeps only the upper byte of 16-bit colour, which is all but empty in a 10-bit photo.
+    layouts = [tile[3] for tile in getattr(image, "tile", [])[:1]]
+    if not re.search(r"RGBA?;16[BLN]|'RGB', 65535", str(layouts)):
+        return None
+    stored = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if stored is None:
+        raise ValueError("it is damaged or cut short")
+    return np.ascontiguousarray(stored[..., [2, 1, 0, 3][: stored.shape[2]]])
 
 
 def pending_orientation(image: Image.Image) -> int:

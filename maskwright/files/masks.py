@@ -2,6 +2,7 @@
 
 import io
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,10 @@ from maskwright.arrays import (
     values_in,
 )
 from maskwright.errors import InputError
+from maskwright.files.annotations.labelme import read_labelme
 from maskwright.files.images import open_image, pending_orientation, read_photo, to_upright
-from maskwright.files.labelme import read_labelme
+from maskwright.objects import Category
+from maskwright.rules.picture import Understood
 
 STROKE_COLOURS = {1: (0, 200, 0), 2: (230, 0, 0)}
 _COLOURS = [
@@ -42,18 +45,29 @@ def read_mask(
     """
     path, legend = Path(path), Legend() if legend is None else legend
     if path.suffix.lower() == ".json":
-        labels = read_labelme(path, legend)
+        objects, unscored = read_labelme(path, shape, legend)
+        labels = objects.class_map()
+        legend.used.update(objects.categories)
+        if unscored is not None:
+            labels[unscored] = UNSCORED
     else:
-        pixels, palette = _read_pixels(path)
-        if palette is None:
-            labels = as_labels(pixels, str(path), legend)
-        else:
-            labels = pixels
-            for label in labels_in(labels):
-                legend.used.add(label)
-                if palette[label] != BLACK:
-                    legend.colours.setdefault(label, palette[label])
+        labels = read_picture(path, legend, {}).labels
     return labels if shape is None else fit_labels(labels, shape, str(path))
+
+
+def read_picture(path: Path, legend: Legend, listed: Mapping[int, Category]) -> Understood:
+    """Return what a mask picture shows. `listed` gives the classes of its numbers, if known."""
+    pixels, palette = _read_pixels(path)
+    if palette is None:
+        labels = as_labels(pixels, str(path), legend)
+    else:
+        labels = pixels
+        for label in labels_in(labels):
+            legend.used.add(label)
+            if palette[label] != BLACK:
+                legend.colours.setdefault(label, palette[label])
+    is_binary = palette is None and pixels.max() > 1 and labels.max() == 1
+    return Understood(labels, "", bool(is_binary))
 
 
 def read_prior(path: Path, shape: tuple[int, ...], legend: Legend | None = None) -> np.ndarray:

@@ -72,14 +72,19 @@ def pair_folder(
             matches.pop(source / photos[number].name, None)
     pairs: dict[int, Path] = {}
     for file, found in matches.items():
-        if len(found) > 1:
-            first, second = (photos[i].name for i in found[:2])
-            raise InputError(
-                f"{file}: it fits both {first} and {second}; name it {first}.png inside a folder"
-            )
         if found:
-            _add(pairs, found[0], file, photos)
+            _add(pairs, only_match(found, index.names, file), file, photos)
     return dict(sorted(pairs.items())), [file for file, found in matches.items() if not found]
+
+
+def only_match(found: list[int], names: list[str], file: Path) -> int:
+    """Return the one photo that a file's name fits, or refuse a name that fits several."""
+    if len(found) > 1:
+        first, second = (names[i] for i in found[:2])
+        raise InputError(
+            f"{file}: it fits both {first} and {second}; name it {first}.png inside a folder"
+        )
+    return found[0]
 
 
 def pair_with_truth(
@@ -156,13 +161,14 @@ def pair_marks(photos: PhotoSet, arguments: Iterable[str], outside: list[Photo])
                     f"name a mark after its photo, as in {example}, or write PHOTO=FILE"
                 )
         else:
-            found = {_find_owner(photos, owner, outside): file}
+            found = {find_owner(photos, owner, outside): file}
         for index, path in found.items():
             _add(pairs, index, path, [*photos, *outside] if outside else photos)
     return dict(sorted(pairs.items()))
 
 
-def _find_owner(photos: PhotoSet, owner: str, outside: list[Photo]) -> int:
+def find_owner(photos: PhotoSet, owner: str, outside: list[Photo]) -> int:
+    """Return the index of a photo by its name or path. One outside the set joins `outside`."""
     path = Path(owner).expanduser()
     if path.is_file():
         for index, photo in enumerate([*photos, *outside]):

@@ -17,6 +17,9 @@ MAX_PHOTOS = 200_000
 PREVIEW_SIDE = 1024
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"}
 
+LOCKED = "this folder may not be read"
+
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "lost+found", "System Volume Information", "$RECYCLE.BIN"}
 _MASK_TAG = re.compile(r"[._-]mask$")
 
 
@@ -31,7 +34,7 @@ class Photo:
 
 @dataclass
 class PhotoSet(Sequence[Photo]):
-    """The photos in name order, and the files that were left out, each with the reason."""
+    """The photos in natural order, and the files that were left out, each with the reason."""
 
     root: Path
     photos: list[Photo]
@@ -94,6 +97,8 @@ def find_photos(source: Path, exclude: Iterable[Path] = ()) -> PhotoSet:
     if len(names) > MAX_PHOTOS:
         raise InputError(f"{source}: it holds over {MAX_PHOTOS:,} photos; split the folder")
     found = PhotoSet(source, [], skipped=skipped)
+    for name in [name for name, reason in skipped.items() if reason == LOCKED]:
+        found.failed[name] = f"{source / name}: {skipped.pop(name)}; allow it, or move it away"
     for name, stem in zip(names, result_stems(names), strict=True):
         try:
             found.photos.append(Photo(source / name, name, stem, *read_header(source / name)))
@@ -126,7 +131,7 @@ def list_files(
     def visit(here: Path, prefix: str, parents: set[str]) -> None:
         for entry in list(os.scandir(here)):
             name = prefix + entry.name
-            if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
+            if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
                 skipped[name] = "hidden"
             elif entry.name in excluded_names and os.path.realpath(entry) in excluded:
                 skipped[name] = "another input or the output of this run"
@@ -135,15 +140,24 @@ def list_files(
                     names.append(name)
                 else:
                     skipped[name] = "not a kind of picture that we read"
-            elif not os.access(entry, os.R_OK | os.X_OK):
-                skipped[name] = "a folder that may not be read"
-            elif entry.name.lower() in not_folders or Path(entry, STATE).exists():
+            elif entry.name.lower() in not_folders or os.path.exists(Path(entry, STATE)):
                 skipped[name] = "a folder of results"
             elif (real := os.path.realpath(entry)) not in parents:  # a link may lead back up
-                visit(Path(entry), f"{name}/", parents | {real})
+                try:
+                    visit(Path(entry), f"{name}/", parents | {real})
+                except OSError:
+                    skipped[name] = LOCKED
 
-    visit(folder, "", {os.path.realpath(folder)})
-    return sorted(names), dict(sorted(skipped.items()))
+    try:
+        visit(folder, "", {os.path.realpath(folder)})
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}; give a folder that may be read") from None
+    return sorted(names, key=natural_key), dict(sorted(skipped.items()))
+
+
+def natural_key(name: str) -> tuple[str, str]:
+    """Sort names as text, but numbers in them by value: img2 comes before img10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(24), name), name
 
 
 def fold(name: str) -> str:

@@ -187,7 +187,7 @@ def test_a_labelme_bitmap_is_placed(save, tmp_path):
     [
         (json.dumps(labelme(("a", "linestrip", [[1, 1], [5, 5]]))), "linestrip"),
         (json.dumps(labelme(("a", "polygon", [[1, "x"]]))), "not a labelme file"),
-        ('{"images": []}', "imageHeight"),
+        ('{"images": []}', "shapes"),
         ("[1]", "not a labelme file"),
         ('{"shapes": [', "not valid JSON"),
     ],

@@ -1,0 +1,1 @@
+"""Readers of the annotators' formats: COCO, YOLO, labelme, and lists of class names."""
