@@ -13,9 +13,9 @@ import numpy as np
 
 from maskwright.app.project import Project
 from maskwright.errors import InputError
-from maskwright.files.exports import Export
 from maskwright.files.images import read_photo
 from maskwright.files.marks import Marks, PackedMaps, read_marks
+from maskwright.files.old_exports import Export
 from maskwright.pipelines.cut import Canvas, marks_object
 from maskwright.pipelines.marks import priors_from_marks
 from maskwright.pipelines.quality import QUALITIES

@@ -14,9 +14,9 @@ import numpy as np
 from maskwright.app.drawing import Drawing, History
 from maskwright.arrays import Legend, labels_in
 from maskwright.errors import InputError
-from maskwright.files.exports import FORMATS
 from maskwright.files.journal import Journal, file_digest
 from maskwright.files.masks import label_colour, read_prior
+from maskwright.files.old_exports import FORMATS
 from maskwright.files.output import (
     STATE,
     check_out,

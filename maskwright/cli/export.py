@@ -25,7 +25,7 @@ def export(
     """
     from maskwright.cli.console import Progress, say, say_failed, tell
     from maskwright.errors import InputError
-    from maskwright.files.exports import Export
+    from maskwright.files.old_exports import Export
     from maskwright.files.output import STATE, check_out, claim_out
     from maskwright.files.pairing import pair_folder
     from maskwright.files.photos import find_photos

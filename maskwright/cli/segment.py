@@ -61,7 +61,7 @@ def segment(
     """
     from maskwright.cli.segment_job import Method, open_set, segment_photos
     from maskwright.errors import InputError
-    from maskwright.files.exports import Export
+    from maskwright.files.old_exports import Export
 
     if (grow or invert or smooth) and not formats:
         raise InputError("--grow, --invert and --smooth shape an export; add --format")

@@ -12,9 +12,9 @@ from maskwright.arrays import fit_labels
 from maskwright.cli.console import say
 from maskwright.cli.job import Job
 from maskwright.errors import InputError
-from maskwright.files.exports import FORMATS, Export
 from maskwright.files.images import read_photo
 from maskwright.files.marks import Marks, read_marks
+from maskwright.files.old_exports import FORMATS, Export
 from maskwright.files.old_frames import is_video, name_frames, plan_frames, write_frames
 from maskwright.files.pairing import STRAY, split_mark
 from maskwright.files.photos import PREVIEW_SIDE, PhotoArrays, PhotoSet, find_photos

@@ -69,7 +69,10 @@ class Camera:
         left, right = (self._straighten(np.full_like(ys, x), ys).real for x in xs[[0, -1]])
         top, bottom = (self._straighten(xs, np.full_like(xs, y)).imag for y in ys[[0, -1]])
         sizes, centre = [], []
-        for axis, size, low, high in [("x", self.width, left, right), ("y", self.height, top, bottom)]:
+        for axis, size, low, high in [
+            ("x", self.width, left, right),
+            ("y", self.height, top, bottom),
+        ]:
             if np.isnan(low).any() or np.isnan(high).any():
                 return None
             focal, middle = self[f"f{axis}"], self[f"c{axis}"]

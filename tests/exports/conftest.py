@@ -33,9 +33,11 @@ def save():
 def export():
     """Export the objects of each photo in `photos`. Return the folder."""
 
-    def write(format, objects, classes=None, photos="photos", times=None, matte=None, **options):
-        made = make_export(format, find_photos(Path(photos)), ExportOptions(**options), matte, times)
-        classes = classes or list({c for each in objects for c in each.categories.values()})
+    def write(format, objects, known=None, photos="photos", times=None, matte=None, **options):
+        made = make_export(
+            format, find_photos(Path(photos)), ExportOptions(**options), matte, times
+        )
+        classes = known or list({c for each in objects for c in each.categories.values()})
         made.check_classes(classes)
         files = made.set_files(dict(enumerate(objects)), classes)
         for index, each in enumerate(objects):

@@ -126,19 +126,27 @@ def test_voc_has_classes_instances_boxes_and_lists(export, scene):
     assert (lists / "val.txt").read_text() == "e\n"
     assert (lists / "train.txt").read_text("utf-8").splitlines() == ["a", "b", "c", "d é"]
     classes = Image.open(folder / "SegmentationClass/a.png")
-    assert np.array_equal(classes, scene[0].class_map()) and classes.getpalette()[6:9] == [200, 30, 90]
+    assert np.array_equal(classes, scene[0].class_map()) and classes.getpalette()[6:9] == [
+        200,
+        30,
+        90,
+    ]
     assert np.array_equal(Image.open(folder / "SegmentationObject/a.png"), scene[0].id_map())
     paths = folder / "JPEGImages", folder / "Annotations"
     dataset = supervision.DetectionDataset.from_pascal_voc(*map(str, paths))
     assert len(dataset) == 5
-    for (_, picture, found), objects in zip(sorted(dataset, key=lambda r: r[0]), scene, strict=True):
+    for (_, picture, found), objects in zip(
+        sorted(dataset, key=lambda r: r[0]), scene, strict=True
+    ):
         assert [dataset.classes[number] for number in found.class_id] == objects.classes
-        assert np.array_equal(found.xyxy, supervision.mask_to_xyxy(objects.masks))
+        assert np.array_equal(found.xyxy, [item.box for item in objects])
         assert iou(picture[..., 2] > 100, objects.masks[0]) > 0.99
 
 
 def test_one_photo_serves_for_training_and_validation(export, scene):
-    data = yaml.safe_load((export("yolo", scene[:1], photos="photos/a.jpg") / "data.yaml").read_text())
+    data = yaml.safe_load(
+        (export("yolo", scene[:1], photos="photos/a.jpg") / "data.yaml").read_text()
+    )
     assert data["train"] == data["val"] == "images/train"
     lists = export("voc", scene[:1], photos="photos/a.jpg") / "ImageSets/Segmentation"
     assert (lists / "train.txt").read_text() == (lists / "val.txt").read_text() == "a\n"

@@ -134,7 +134,9 @@ def test_transparent_pixels_never_become_opaque(export, save, options):
 
     alpha = np.uint8(np.select([X < 40, X < 50], [0, 200], 255))
     save("photos/a.png", np.dstack([PHOTO, alpha]))
-    cutout = np.array(Image.open(export("rgba", [Objects([DISCS])], matte=opaque, **options) / "a.png"))
+    cutout = np.array(
+        Image.open(export("rgba", [Objects([DISCS])], matte=opaque, **options) / "a.png")
+    )
     assert (cutout[..., 3] <= alpha).all() and set(np.unique(cutout[..., 3])) == {0, 200, 255}
     assert np.array_equal(cutout[..., :3], PHOTO)
 
