@@ -14,6 +14,8 @@ from scipy import ndimage
 from maskwright import InputError
 from maskwright.files.exports import ExportOptions, check_options
 from maskwright.files.exports.polygons import editable_polygons, exact_polygons, joined
+from maskwright.files.photos import find_photos
+from maskwright.files.reader import MarkReader
 from maskwright.objects import Category, Objects
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -180,3 +182,32 @@ def test_an_unknown_class_and_an_idle_option_are_refused(export, scene):
         export("coco", scene, CLASSES, classes=["pear"])
     with pytest.raises(InputError, match=r"--polygons .* --format coco"):
         check_options(["yolo"], ExportOptions(polygons=True))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("format", ["coco", "coco polygons", "yolo", "labelme", "voc"])
+def test_our_reader_gets_every_instance_number_and_name_back(export, save, format, seed):
+    random = np.random.default_rng(seed)
+    names = ["枣", "fig: ripe #1", "no", "007", "no. 2", "it's <b>", "unused"]
+    numbers = random.choice(np.arange(1, 255), len(names), replace=False).tolist()
+    classes = [*map(Category, numbers[1:], random.permutation(names).tolist())]
+    classes.append(Category.numbered(numbers[0]))
+    truth = []
+    for name in ["a.jpg", "a.png", "cam1/b.jpg", "cam2/b.jpg", "z.jpg"]:
+        save(f"photos/{name}", np.zeros((*SHAPE, 3), np.uint8), random.choice([1, 6]).item())
+        owners = ndimage.gaussian_filter(random.normal(size=(5, *SHAPE)), (0, 8, 8)).argmax(axis=0)
+        masks = (owners == np.arange(1, 5)[:, None, None])[: 0 if name == "z.jpg" else 4]
+        truth.append(Objects(masks, [classes[k] for k in random.integers(7, size=len(masks))]))
+    folder = export(format.split()[0], truth, classes, polygons="polygons" in format)
+    reader = MarkReader()
+    source = folder / "annotations.json" if "coco" in format else folder
+    found = reader.open(find_photos(Path("photos")), [source])
+    for index, objects in enumerate(truth[:-1]):
+        back = found[index].objects
+        assert [(o.category.number, o.category.name) for o in back] == [
+            (o.category.number, o.category.name) for o in objects
+        ]
+        assert min(map(iou, back.masks, objects.masks)) >= (0.97 if format == "labelme" else 1)
+    assert 4 not in found or not len(found[4].objects)
+    named = {number: one.name for number, one in reader.categories.items()}
+    assert named.items() <= {one.number: one.name for one in classes}.items()

@@ -112,6 +112,7 @@ class Labelme(Export):
                 "description": "",
                 "shape_type": "polygon",
                 "flags": {},
+                "class_number": item.category.number,
                 "score": round(float(item.score), 4),
             }
             for item in self._objects(index, objects)
