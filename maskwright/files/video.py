@@ -21,6 +21,7 @@ from maskwright.threads import thread_count
 
 SHARPNESS_SIDE = 960  # at this size, blur still shows and most noise is gone
 _PROBE = 8  # so many frames are decoded at the start, to see whether the time stamps can be trusted
+_KEPT_PIXELS = 32_000_000  # of frames that were passed over, so that stepping back is quick
 _HIGH_RANGE = (ColorTrc.ARIB_STD_B67, ColorTrc.SMPTE2084)
 _BT2020_TO_SRGB = np.array(
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]]
@@ -84,6 +85,7 @@ class Video:
         self._stored = height, max(1, round(width * aspect))
         self.shape = self._stored[::-1] if self._orientation >= 5 else self._stored
         check_pixels(self.shape, str(path))
+        self._passed: deque[Any] = deque(maxlen=_KEPT_PIXELS // (width * height))
         self._stamps = sorted({stamp for stamp in index.stamps if stamp >= (first or 0)})
         self._keys = sorted(index.keys)
         if index.is_ordered and self._stamps[:_PROBE] == [stamp for stamp, _, _ in probe]:
@@ -127,6 +129,7 @@ class Video:
         """Free the decoder and the file, until the next frame is read."""
         with self._lock:
             self._cursor = self._shown = None
+            self._passed.clear()
 
     def _pixels(self, number: int, longer: int | None, format: str) -> np.ndarray:
         if not 0 <= number < len(self):
@@ -155,6 +158,8 @@ class Video:
     def _find(self, number: int) -> av.VideoFrame:
         """Decode up to a frame. One that is missing in the middle gives way to the next."""
         wanted = self._stamps[number] if self._stamps else number
+        if kept := dict(self._passed).get(wanted):
+            return kept
         key = bisect_right(self._keys, wanted) - 1
         start = self._keys[key] if key > 0 else -np.inf
         if self._shown is None or not start <= self._shown[0] <= wanted:
@@ -167,6 +172,8 @@ class Video:
                     break
         while self._shown and self._shown[0] < wanted:
             self._shown = next(self._cursor, None)
+            if self._shown and self._shown[0] < wanted:
+                self._passed.append(self._shown)
         if self._shown is None:
             raise UnreadableError(f"{self.path}: frame {number} cannot be decoded; copy it again")
         return self._shown[1]
