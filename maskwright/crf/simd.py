@@ -6,7 +6,6 @@ index is checked. Numba's cache does not notice edits to this file: delete `__py
 
 import operator
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import product
 from typing import Any
 
@@ -28,12 +27,7 @@ _OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls."""
-    dispatcher = compiled(function, **_OPTIONS)
-    # Before it reads its cache, Numba imports its whole compiler and SciPy's BLAS, which takes
-    # 0.15 s and 50 MB. Code that allocates nothing needs neither, so go straight to the reading.
-    with suppress(AttributeError):
-        dispatcher._cache.load_overload = dispatcher._cache._load_overload
-    return dispatcher
+    return compiled(function, **_OPTIONS)
 
 
 def inline(function: Callable[..., Any]) -> Any:
