@@ -1,38 +1,34 @@
 """Numba kernels that pass over the points: slice, decide and splat, 16 points at a time.
 
-Probabilities are (labels, N), the unary is (blocks, labels, 16), and a grid is (chunks, slots, 16)
-for chunks of 16 labels. An empty array in place of an input or output turns that step off.
+Probabilities are (labels, N), the unary is (blocks, labels, 16), and a grid is (chunks, slots, 8)
+for chunks of 8 labels.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from numpy import float32, inf, int32, ndarray
 
 from maskwright.crf.simd import (
     LANES,
-    any_lane,
+    ROW,
     column,
-    exp,
     full,
-    gather,
     inline,
     item,
     kernel,
     lane,
     load,
-    load_clipped,
-    log,
-    maximum,
     prefetch,
+    row,
     store,
-    store_clipped,
+    to_rows,
+    to_vectors,
     total,
-    transpose,
     where,
 )
+from maskwright.crf.simd_functions import load_clipped, log, maximum, store_clipped
 
-_HOPELESS = -13.8  # labels that trail the winner by a factor of 10⁶ are not worth splatting
-_LOWEST = -3e38
+LOWEST = -3e38
 _RUN = 32  # how many blocks `to_blocks` copies from one label before it turns to the next
 
 
@@ -40,175 +36,104 @@ class Band(NamedTuple):
     """A range of blocks of the lattice, with scratch arrays of its own.
 
     Attributes:
+        blocks: In the order in which to visit them.
         owned: (terms, 2), the ranges of slots that this band alone splats on.
+        points: How many the lattice has. The rest of its last block is padding.
         corners: As long as a point has corners. That makes their count a constant of the code.
-        tile: (chunks × 16, 16), one block's scores. Softmax wants a vector per label and the
-            lattice a vector per point, so each chunk is transposed between them.
-        highs: (chunks, 16), each point's highest score in each chunk.
-        live: (chunks,), the chunks to splat.
+        tile: (chunks × 8, 16), one block's values. Softmax wants a vector for each label and the
+            lattice a row for each point, so each chunk is transposed between them.
+        scores: (chunks × 8, 16), one block's scores, a vector for each label.
+        live: (chunks,), the chunks that matter in one block.
     """
 
-    start: int
-    stop: int
+    blocks: ndarray
     owned: ndarray
+    points: int
     corners: tuple
     slots: ndarray
     weights: ndarray
     slice_weights: ndarray
     tile: ndarray
-    highs: ndarray
+    scores: ndarray
     live: ndarray
 
 
 @inline
-def _corners(band: Band, weights: ndarray, block: int, i: int) -> tuple:
+def take_block(band: Band, turn: int) -> tuple[int, int]:
+    """Return the block of that turn and a coming one, whose corners are fetched meanwhile."""
+    coming = item(band.blocks, min(turn + 3, len(band.blocks) - 1))
+    for k in range(len(band.corners)):
+        prefetch(band.slots, (coming, k))
+        prefetch(band.weights, (coming, k))
+    return item(band.blocks, turn), coming
+
+
+@inline
+def corners_of(band: Band, weights: ndarray, block: int, i: int) -> tuple:
+    """Return the slots and weights of a block's point."""
     at = block, 0, i
     return column(band.slots, at, band.corners), column(weights, at, band.corners)
 
 
 @inline
-def _labels_of(chunk: int, labels: int) -> range:
-    return range(chunk * LANES, min(labels, (chunk + 1) * LANES))
-
-
-@inline
-def _slice(band: Band, block: int, grid: ndarray) -> None:
+def slice_block(band: Band, block: int, grid: ndarray) -> None:
+    """Read the grid at a block's points, into the rows of the tile."""
     for i in range(LANES):
-        slots, weights = _corners(band, band.slice_weights, block, i)
+        slots, weights = corners_of(band, band.slice_weights, block, i)
         for chunk in range(len(grid)):
-            value = full(0.0)
-            for k in range(len(slots)):
-                value += load(grid, (chunk, slots[k])) * weights[k]
+            value = row(grid, (chunk, slots[0])) * weights[0]
+            for k in range(1, len(slots)):
+                value += row(grid, (chunk, slots[k])) * weights[k]
             store(band.tile, chunk * LANES + i, value)
 
 
 @inline
-def _splat(band: Band, block: int, live: int, grid: ndarray) -> None:
+def splat_block(band: Band, block: int, grid: ndarray, count: int) -> None:
+    """Add the tile's vectors to the grid, for the first `count` chunks of `band.live`."""
+    for number in range(count):
+        to_rows(band.tile, item(band.live, number) * ROW)
     for i in range(LANES):
-        slots, weights = _corners(band, band.weights, block, i)
-        for turn in range(live):
-            chunk = item(band.live, turn)
-            value = load(band.tile, chunk * LANES + i)
+        slots, weights = corners_of(band, band.weights, block, i)
+        for number in range(count):
+            chunk = item(band.live, number)
+            value = row(band.tile, chunk * LANES + i)
             for k in range(len(slots)):
-                store(grid, (chunk, slots[k]), load(grid, (chunk, slots[k])) + value * weights[k])
+                store(grid, (chunk, slots[k]), row(grid, (chunk, slots[k])) + value * weights[k])
 
 
 @inline
-def _clear_slots(band: Band, grid: ndarray) -> None:
+def clear_slots(band: Band, grid: ndarray) -> None:
     """Zero the band's part of a grid here, so that it is in this core's cache for the splat."""
     for chunk in range(len(grid)):
         for term in range(len(band.owned)):
-            for slot in range(band.owned[term, 0], band.owned[term, 1]):
-                store(grid, (chunk, slot), full(0.0))
-
-
-@inline
-def _clear(tile: ndarray, chunk: int) -> None:
-    for i in range(LANES):
-        store(tile, chunk * LANES + i, full(0.0))
-
-
-@inline
-def _score(band: Band, block: int, unary: ndarray, messages: ndarray) -> Any:
-    """Put sliced messages − unary in the tile, a vector per label. Return each point's highest."""
-    _slice(band, block, messages)
-    peak = full(_LOWEST)
-    for chunk in range(len(band.highs)):
-        if len(messages):
-            transpose(band.tile, chunk * LANES)
-        else:
-            _clear(band.tile, chunk)
-        high = full(_LOWEST)
-        for label in _labels_of(chunk, unary.shape[1]):
-            prefetch(unary, (block + 2, label))
-            score = load(band.tile, label) - load(unary, (block, label))
-            store(band.tile, label, score)
-            high = maximum(score, high)
-        store(band.highs, chunk, high)
-        peak = maximum(high, peak)
-    return peak
-
-
-@kernel
-def mean_field_pass(
-    band: Band, unary: ndarray, messages: ndarray, grid: ndarray, out: ndarray
-) -> None:
-    """Take y = softmax(sliced messages − unary), and write it to `out` or splat it on `grid`."""
-    tile = band.tile
-    _clear_slots(band, grid)
-    for block in range(band.start, band.stop):
-        peak = _score(band, block, unary, messages)
-        mass, live = full(0.0), 0
-        for chunk in range(len(band.highs)):
-            if len(out) or any_lane(load(band.highs, chunk) - peak > _HOPELESS):
-                store(band.live, live, chunk)
-                live += 1
-                for label in _labels_of(chunk, unary.shape[1]):
-                    value = exp(load(tile, label) - peak)
-                    store(tile, label, value)
-                    mass += value
-        scale = 1 / mass
-        for label in range(len(out)):
-            prefetch(out, (label, (block + 4) * LANES))
-            store_clipped(out, label, block * LANES, load(tile, label) * scale)
-        if len(grid):
-            for turn in range(live):
-                first = item(band.live, turn) * LANES
-                for i in range(LANES):
-                    store(tile, first + i, load(tile, first + i) * scale)
-                transpose(tile, first)
-            _splat(band, block, live, grid)
-
-
-@kernel
-def two_label_pass(
-    band: Band, unary: ndarray, messages: ndarray, grid: ndarray, out: ndarray
-) -> None:
-    """Do as `mean_field_pass` on (slots,) grids of the second label's lead over the first."""
-    for block in range(band.start, band.stop):
-        lead = load(unary, (block, 0)) - load(unary, (block, 1))
-        if len(messages):
-            for k in range(len(band.corners)):
-                message = gather(messages, band.slots, block, k)
-                lead += load(band.slice_weights, (block, k)) * message
-        odds = exp(where(lead > 0, 0 - lead, lead))
-        winner = 1 / (1 + odds)
-        first = where(lead > 0, odds * winner, winner)
-        second = where(lead > 0, winner, odds * winner)
-        if len(out):
-            store_clipped(out, 0, block * LANES, first)
-            store_clipped(out, 1, block * LANES, second)
-        if len(grid):
-            store(band.tile, 0, second - first)
-            for i in range(LANES):
-                value = item(band.tile, (0, i))
-                slots, weights = _corners(band, band.weights, block, i)
-                for k in range(len(slots)):
-                    store(grid, slots[k], item(grid, slots[k]) + value * weights[k])
+            for i in range(band.owned[term, 0] * ROW, band.owned[term, 1] * ROW):
+                store(grid[chunk], (0, i), 0)
 
 
 @kernel
 def splat_pass(band: Band, values: ndarray, grid: ndarray) -> None:
     """Splat (labels, N) values on the grid."""
-    _clear_slots(band, grid)
-    for block in range(band.start, band.stop):
-        for chunk in range(len(grid)):
-            _clear(band.tile, chunk)
-            for label in _labels_of(chunk, len(values)):
-                prefetch(values, (label, (block + 4) * LANES))
-                store(band.tile, label, load_clipped(values, label, block * LANES))
-            transpose(band.tile, chunk * LANES)
-            store(band.live, chunk, chunk)
-        _splat(band, block, len(grid), grid)
+    clear_slots(band, grid)
+    for chunk in range(len(grid)):
+        store(band.live, chunk, chunk)
+    for turn in range(len(band.blocks)):
+        block, coming = take_block(band, turn)
+        for label in range(len(values)):
+            prefetch(values, (label, coming * LANES))
+            store(band.tile, label, load_clipped(values, label, block * LANES))
+        for label in range(len(values), len(grid) * ROW):
+            store(band.tile, label, full(0.0))
+        splat_block(band, block, grid, len(grid))
 
 
 @kernel
 def slice_pass(band: Band, grid: ndarray, out: ndarray) -> None:
     """Read the grid at the points."""
-    for block in range(band.start, band.stop):
-        _slice(band, block, grid)
+    for turn in range(len(band.blocks)):
+        block, _ = take_block(band, turn)
+        slice_block(band, block, grid)
         for chunk in range(len(grid)):
-            transpose(band.tile, chunk * LANES)
+            to_vectors(band.tile, chunk * ROW)
         for label in range(len(out)):
             store_clipped(out, label, block * LANES, load(band.tile, label))
 
@@ -229,18 +154,19 @@ def vertex_pass(
     change touch it. `bonus` has a slot per clique, which adds to the messages of its points.
     """
     tile, cost = band.tile, 0.0
-    for block in range(band.start, band.stop):
+    for turn in range(len(band.blocks)):
+        block, coming = take_block(band, turn)
         point = block * LANES
         size = min(LANES, len(labels) - point)
-        _slice(band, block, messages)
+        slice_block(band, block, messages)
         for chunk in range(len(grid)):
             for i in range(size if len(bonus) else 0):
-                extra = load(bonus, (chunk, item(cliques, point + i)))
-                store(tile, chunk * LANES + i, load(tile, chunk * LANES + i) + extra)
-            transpose(tile, chunk * LANES)
-        peak, best, best_cost = full(_LOWEST), full(int32(0)), full(0.0)
+                extra = row(bonus, (chunk, item(cliques, point + i)))
+                store(tile, chunk * LANES + i, row(tile, chunk * LANES + i) + extra)
+            to_vectors(tile, chunk * ROW)
+        peak, best, best_cost = full(LOWEST), full(int32(0)), full(0.0)
         for label in range(unary.shape[1]):
-            prefetch(unary, (block + 2, label))
+            prefetch(unary, (coming, label))
             own = load(unary, (block, label))
             score = load(tile, label) - own
             best = where(score > peak, full(int32(label)), best)
@@ -259,10 +185,11 @@ def vertex_pass(
 
 @inline
 def _splat_one(band: Band, block: int, i: int, label: int, sign: int, grid: ndarray) -> None:
-    slots, weights = _corners(band, band.weights, block, i)
+    slots, weights = corners_of(band, band.weights, block, i)
+    chunk = grid[label // ROW]
     for k in range(len(slots)):
-        at = label // LANES, slots[k], label % LANES
-        store(grid, at, item(grid, at) + float32(sign) * weights[k])
+        at = slots[k], label % ROW
+        store(chunk, at, item(chunk, at) + float32(sign) * weights[k])
 
 
 @kernel
@@ -299,15 +226,15 @@ def move_towards(start: int, stop: int, y: ndarray, labels: ndarray, step: float
 
 @kernel
 def blend(start: int, stop: int, old: ndarray, new: ndarray, step: float) -> None:
-    """Move a range of rows of an (n, 16) array by `step` towards another's."""
+    """Move a range of rows of an (n, 8) array by `step` towards another's."""
     for i in range(start, stop):
-        store(old, i, load(old, i) * (1 - step) + load(new, i) * step)
+        store(old, i, row(old, i) * (1 - step) + row(new, i) * step)
 
 
 @kernel
 def dot(a: ndarray, b: ndarray) -> float:
-    """Return the inner product of two (n, 16) arrays, summed in float64."""
+    """Return the inner product of two (n, 8) arrays, summed in float64."""
     result = 0.0
     for i in range(len(a)):
-        result += total(load(a, i) * load(b, i))
+        result += total(row(a, i) * row(b, i))
     return result

@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 _CACHE_LINE = 64
-_SMALLEST, _LARGEST, _MOST_KEPT = 2**17, 2**25, 2**27  # bytes
+_SMALLEST, _LARGEST = 2**17, 2**27  # bytes
 _spare: deque[np.ndarray] = deque()  # its single operations are atomic, so fork finds no lock held
 
 
 def aligned(*shape: int) -> np.ndarray:
     """Return an empty float32 array in which no vector straddles two cache lines."""
     size = 4 * math.prod(shape)
-    if _SMALLEST <= size <= _LARGEST:
+    if _SMALLEST <= size < _LARGEST:
         memory = _borrow(size + _CACHE_LINE)
     else:
         memory = np.empty(size + _CACHE_LINE, np.uint8)
@@ -38,20 +38,25 @@ def _borrow(size: int) -> np.ndarray:
 
 
 def _take(size: int) -> np.ndarray:
+    """Return the smallest spare that is large enough, unless it is over twice as large."""
+    best = min((len(owner) for owner in _spare.copy() if size <= len(owner) <= 2 * size), default=0)
     with suppress(IndexError):
-        for _ in range(len(_spare)):
+        for _ in range(len(_spare) if best else 0):
             owner = _spare.popleft()
-            if len(owner) == size:
+            if len(owner) == best:
                 return owner
             _spare.append(owner)
     return np.empty(size, np.uint8)
 
 
 def _keep(owner: np.ndarray) -> None:
+    """Add a spare, and keep at most 128 MiB or four times the largest, whichever is more."""
     _spare.append(owner)
+    sizes = [len(spare) for spare in _spare.copy()]
+    excess = sum(sizes) - max(_LARGEST, 4 * max(sizes, default=0))
     with suppress(IndexError):
-        while sum(map(len, _spare.copy())) > _MOST_KEPT:
-            _spare.popleft()
+        while excess > 0:
+            excess -= len(_spare.popleft())
 
 
 def read_only(array: np.ndarray, dtype: Any) -> np.ndarray:

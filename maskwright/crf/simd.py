@@ -1,5 +1,6 @@
-"""Vectors of 16 numbers for Numba kernels, which LLVM maps to whatever registers the CPU has.
+"""Vectors for Numba kernels, which LLVM maps to whatever registers the CPU has.
 
+A vector has 16 lanes, usually one for each point. A row has 8, usually one for each label.
 Operators work lane by lane and take scalars on either side. Arrays must be C-contiguous, and no
 index is checked. Numba's cache does not notice edits to this file: delete `__pycache__` after one.
 """
@@ -9,7 +10,6 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import extending, njit, types
 from numba.core import cgutils
@@ -20,6 +20,7 @@ from maskwright.threads import compiled
 intrinsic: Any = extending.intrinsic  # its own hints would count `typing` as an argument
 
 LANES = 16
+ROW = 8
 _INDEX = ir.IntType(32)
 # Without reference counts, passing arrays between kernels costs nothing, but none may allocate.
 _OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -38,20 +39,20 @@ def inline(function: Callable[..., Any]) -> Any:
 class Vector(types.Type):
     """The Numba type of a vector."""
 
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         lane = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane, LANES))
+        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
 
 
 def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, LANES)(lanes))
+    return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, len(lanes))(lanes))
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -> Any:
@@ -59,13 +60,14 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: Vecto
         return value
     scalar = context.cast(builder, value, given, vector.dtype)
     one = builder.insert_element(context.get_value_type(vector)(None), scalar, _INDEX(0))
-    return _shuffle(builder, one, one, [0] * LANES)
+    return _shuffle(builder, one, one, [0] * vector.lanes)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
     """Point at `args[0][args[1]]`.
 
-    The last axis counts as 16 long if the array has three axes, or if the index leaves it out.
+    If the index leaves out the last axis, that counts as long as the vector pointed at. The last
+    of three axes otherwise counts as 16 long. Both save a multiplication.
     """
     kind, index_kind = signature.args[:2]
     assert kind.layout == "C"
@@ -76,7 +78,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any
     array = context.make_array(kind)(context, builder, args[0])
     shape = cgutils.unpack_tuple(builder, array.shape)
     if len(index) < kind.ndim or kind.ndim == 3:
-        shape[-1] = cgutils.intp_t(LANES)
+        shape[-1] = cgutils.intp_t(getattr(pointee, "count", LANES))
     index += [cgutils.intp_t(0)] * (kind.ndim - len(index))
     offset = index[0]
     for size, part in zip(shape[1:], index[1:], strict=True):
@@ -84,23 +86,28 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any
     return builder.bitcast(builder.gep(array.data, [offset], inbounds=True), pointee.as_pointer())
 
 
-def _reader(kind_of: Callable[[Any], Any]) -> Any:
+def _reader(kind_of: Callable[[Any, Any], Any]) -> Any:
     def read(typing: Any, array: Any, index: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             pointee = context.get_value_type(signature.return_type)
             return builder.load(_address(context, builder, signature, args, pointee), align=4)
 
-        return kind_of(array)(array, index), emit
+        return kind_of(array, index)(array, index), emit
 
     return intrinsic(read)
 
 
-load = _reader(lambda array: Vector(array.dtype))
+def _row_or_number(array: Any, index: Any) -> Any:
+    axes = 1 if isinstance(index, types.Integer) else len(index)
+    return Vector(array.dtype, ROW) if axes < array.ndim else array.dtype
+
+
+load = _reader(lambda array, _: Vector(array.dtype))
 """`load(array, index)`: the 16 numbers from that index on."""
-item = _reader(lambda array: array.dtype)
+item = _reader(lambda array, _: array.dtype)
 """`item(array, index)`: one number, without the test for a negative index."""
-row = _reader(lambda array: Vector(array.dtype) if array.ndim == 2 else array.dtype)
-"""`row(array, index)`: a vector of an (n, 16) array, or a number of an (n,) array."""
+row = _reader(_row_or_number)
+"""`row(array, index)`: a row of 8 if the index leaves out the last axis, or else one number."""
 
 
 @intrinsic
@@ -182,14 +189,19 @@ def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
 
 
 @intrinsic
-def any_lane(typing: Any, mask: Any) -> Any:
-    """Tell whether a comparison held in any lane."""
+def lane_bits(typing: Any, mask: Any) -> Any:
+    """Return a number with one bit set for each lane in which a comparison held."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(args[0], ir.IntType(LANES))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
+        return builder.zext(builder.bitcast(args[0], ir.IntType(mask.lanes)), ir.IntType(64))
 
-    return types.boolean(mask), emit
+    return types.int64(mask), emit
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """Return the position of the lowest bit that is set. There must be one."""
+    return bits(bits), lambda _, builder, __, args: builder.cttz(args[0], cgutils.true_bit)
 
 
 @intrinsic
@@ -198,8 +210,8 @@ def total(typing: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = args[0]
-        for step in (8, 4, 2, 1):
-            swapped = _shuffle(builder, value, value, [i ^ step for i in range(LANES)])
+        for step in (8, 4, 2, 1)[vector.lanes == ROW :]:
+            swapped = _shuffle(builder, value, value, [i ^ step for i in range(vector.lanes)])
             value = builder.fadd(value, swapped)
         return builder.extract_element(value, _INDEX(0))
 
@@ -218,21 +230,37 @@ def sqrt(typing: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
-@intrinsic
-def transpose(typing: Any, array: Any, first: Any) -> Any:
-    """Transpose 16 rows of an (n, 16) float32 array in place, from row `first` on."""
+def _transposition(count: int, inverse: bool = False) -> Any:
+    """Transpose `count` vectors by perfect shuffles, each of which rotates the bits of an index."""
+    half = count // 2
+    zips = [[start + i // 2 + i % 2 * LANES for i in range(LANES)] for start in (0, LANES // 2)]
+    unzips = [list(range(start, 2 * LANES, 2)) for start in (0, 1)]
+    steps = [(i, i + half, lanes) for i in range(half) for lanes in zips]
+    if inverse:
+        steps = [(2 * i, 2 * i + 1, lanes) for lanes in unzips for i in range(half)]
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        start = _address(context, builder, signature, args, ir.VectorType(ir.FloatType(), LANES))
-        places = [builder.gep(start, [_INDEX(i)]) for i in range(LANES)]
-        rows = [builder.load(place, align=4) for place in places]
-        zips = [[half + i // 2 + i % 2 * LANES for i in range(LANES)] for half in (0, 8)]
-        for _ in range(4):
-            rows = [_shuffle(builder, rows[i], rows[i + 8], z) for i in range(8) for z in zips]
-        for value, place in zip(rows, places, strict=True):
-            builder.store(value, place, align=4)
+    def transpose(typing: Any, array: Any, first: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            vector = ir.VectorType(ir.FloatType(), LANES)
+            start = _address(context, builder, signature, args, vector)
+            places = [builder.gep(start, [_INDEX(i)]) for i in range(count)]
+            values = [builder.load(place, align=4) for place in places]
+            for _ in range(half.bit_length()):
+                values = [_shuffle(builder, values[a], values[b], lanes) for a, b, lanes in steps]
+            for value, place in zip(values, places, strict=True):
+                builder.store(value, place, align=4)
 
-    return types.void(array, first), emit
+        return types.void(array, first), emit
+
+    return intrinsic(transpose)
+
+
+to_rows = _transposition(ROW)
+"""`to_rows(array, first)`: turn 8 float vectors, from `first` on, into 16 rows, in place."""
+to_vectors = _transposition(ROW, inverse=True)
+"""`to_vectors(array, first)`: undo `to_rows`."""
+to_pairs = _transposition(2)
+"""`to_pairs(array, first)`: interleave two float vectors, in place."""
 
 
 def _conversion(instruction: str, dtype: Any) -> Any:
@@ -262,7 +290,8 @@ def _define(function: Any, for_floats: str, for_integers: str) -> None:
             vectors = {side for side in (left, right) if isinstance(side, Vector)}
             if len(vectors) != 1:
                 return None
-            return Vector(types.boolean) if compares else vectors.pop()
+            vector = vectors.pop()
+            return Vector(types.boolean, vector.lanes) if compares else vector
 
         return result
 
@@ -271,7 +300,8 @@ def _define(function: Any, for_floats: str, for_integers: str) -> None:
         sides = zip(args, signature.args, strict=True)
         left, right = (_as_vector(context, builder, *side, vector) for side in sides)
         if compares:
-            return builder.fcmp_ordered(for_floats, left, right)
+            compare = builder.fcmp_ordered if vector.dtype == types.float32 else builder.icmp_signed
+            return compare(for_floats, left, right)
         if vector.dtype == types.float32:
             return getattr(builder, for_floats)(left, right, flags=["contract"])
         return getattr(builder, for_integers)(left, right)
@@ -288,65 +318,10 @@ for _function, _for_floats, _for_integers in [
     (operator.truediv, "fdiv", "sdiv"),
     (operator.lshift, "none", "shl"),
     (operator.rshift, "none", "ashr"),
+    (operator.eq, "==", ""),
     (operator.lt, "<", ""),
     (operator.le, "<=", ""),
     (operator.gt, ">", ""),
     (operator.ge, ">=", ""),
 ]:
     _define(_function, _for_floats, _for_integers)
-
-
-@inline
-def maximum(a: Any, b: Any) -> Any:
-    """Return the larger, lane by lane."""
-    return where(a > b, a, b)
-
-
-@inline
-def exp(x: Any) -> Any:
-    """Return eˣ for x ≤ 0, to 1 part in 10⁶. Below −60 it is 0, as denormals would be slow."""
-    power = truncate(maximum(x, full(-60.0)) * 1.4426950409 - 0.5)
-    r = x - to_float(power) * 0.6931471806
-    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
-    return where(x > -60, series * from_bits((power + 127) << 23), 0)
-
-
-@inline
-def log(x: Any) -> Any:
-    """Return ln x for normal positive x, from the series of artanh."""
-    power = (float_bits(x) - 0x3F3504F3) >> 23  # leaves a mantissa between √½ and √2
-    mantissa = from_bits(float_bits(x) - (power << 23))
-    r = (mantissa - 1) / (mantissa + 1)
-    square = r * r
-    series = r * (2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7))))
-    return series + to_float(power) * 0.6931471806
-
-
-@inline
-def gather(values: np.ndarray, index: np.ndarray, block: int, corner: int) -> Any:
-    """Return `values[index[block, corner]]`."""
-    result = full(0.0)
-    for i in range(LANES):
-        result = with_lane(result, i, item(values, item(index, (block, corner, i))))
-    return result
-
-
-@inline
-def load_clipped(array: np.ndarray, line: int, start: int) -> Any:
-    """Return `array[line, start : start + 16]`, with zeros past the line's end."""
-    if start + LANES <= array.shape[1]:
-        return load(array, (line, start))
-    result = full(0.0)
-    for i in range(array.shape[1] - start):
-        result = with_lane(result, i, item(array, (line, start + i)))
-    return result
-
-
-@inline
-def store_clipped(array: np.ndarray, line: int, start: int, value: Any) -> None:
-    """Write as much of the vector as fits in `array[line, start:]`."""
-    if start + LANES <= array.shape[1]:
-        store(array, (line, start), value)
-    else:
-        for i in range(array.shape[1] - start):
-            store(array, (line, start + i), lane(value, i))

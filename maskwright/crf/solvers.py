@@ -36,8 +36,11 @@ class Field(Protocol):
     def marginals(self, messages: Any) -> Any:
         """Return softmax(Ky − φ), or softmax(−φ) for None."""
 
-    def splat_marginals(self, messages: Any) -> Any:
-        """Return `splat(marginals(messages))`."""
+    def update(self, messages: Any) -> Any:
+        """Return the messages of `marginals(messages)`: one mean-field iteration.
+
+        Give it None, and then what it returned last. Only `marginals` reads its results.
+        """
 
     def best_labels(self, messages: Any, cliques: Any, bonus: Any) -> tuple[Any, Any, float]:
         """Return argmax(Ky − φ + bonus[cliques]), with its one-hot form's grid and unary cost.
@@ -79,7 +82,7 @@ def mean_field(field: Field, iterations: int) -> Iterator[Any]:
     messages = None
     yield messages
     for _ in range(iterations):
-        messages = field.blur(field.splat_marginals(messages), overwrite=True)
+        messages = field.update(messages)
         yield messages
 
 

@@ -119,8 +119,8 @@ class TorchField:
         scores = -self._unary if messages is None else self.slice(messages) - self._unary
         return scores.softmax(dim=0).contiguous()
 
-    def splat_marginals(self, messages: Tensor | None) -> Tensor:
-        return self.splat(self.marginals(messages))
+    def update(self, messages: Tensor | None) -> Tensor:
+        return self.blur(self.splat(self.marginals(messages)))
 
     def best_labels(
         self, messages: Tensor, cliques: Tensor | None, bonus: np.ndarray | None

@@ -115,9 +115,12 @@ class DenseCRF:
         self._add(values, (1.0,) * len(features), 0, compat, normalization)
 
     def inference(self, niter: int) -> np.ndarray:
-        """Return the (labels, points) probabilities after `niter` mean-field iterations."""
+        """Return the (labels, points) probabilities after `niter` mean-field iterations.
+
+        As in pydensecrf, each point's labels lie together in memory, which `np.argmax` wants.
+        """
         field = mean_field_of(*self._parts())
-        return field.marginals(last(mean_field(field, niter)))
+        return field.marginals(last(mean_field(field, niter)), by_point=True)
 
     def startInference(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the unary's probabilities, and two placeholders to hand to `stepInference`."""
@@ -126,8 +129,8 @@ class DenseCRF:
     def stepInference(self, Q: np.ndarray, tmp1: Any = None, tmp2: Any = None) -> None:
         """Run one iteration on `Q`, in place."""
         field = CpuField(*self._parts())
-        messages = field.blur(field.splat(self._per_label(Q, "Q")), overwrite=True)
-        Q[...] = field.marginals(messages).reshape(Q.shape)
+        messages = field.messages_of(self._per_label(Q, "Q"))
+        Q[...] = field.marginals(messages, by_point=Q.flags.f_contiguous).reshape(Q.shape)
 
     def klDivergence(self, Q: Any) -> float:
         """Return pydensecrf's figure: Q's unary and pairwise energy, less its entropy.

@@ -48,8 +48,6 @@ class ExactLattice(lattice.Lattice):
         self.weights[:, 0] = self.index[:, 0] < points
 
     def blur(self, grid, gains, out):
-        if not hasattr(self, "kernels"):
-            return super().blur(grid, gains, out)
         kernel = sum(gain * kernel for gain, kernel in zip(gains, self.kernels, strict=True))
         kernel = np.pad(kernel, (0, self.slots - self.points))
         out[:] = np.einsum("ab,cb...->ca...", kernel, grid)

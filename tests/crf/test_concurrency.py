@@ -65,8 +65,8 @@ from maskwright.crf import CrfParameters
 assert "numba" not in sys.modules
 from maskwright.crf import dense_crf
 dense_crf(np.zeros((9, 7, 3), np.uint8), np.full((9, 7), 0.6))
-from maskwright.crf.field_kernels import two_label_pass
-assert two_label_pass.stats.cache_hits and not two_label_pass.stats.cache_misses
+from maskwright.crf.mean_field_kernels import two_label_update_pass as kernel
+assert kernel.stats.cache_hits and not kernel.stats.cache_misses
 assert not {"torch", "skimage"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

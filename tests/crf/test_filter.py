@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from maskwright.crf import lattice, simd
+from maskwright.crf import lattice, simd, simd_functions
 from maskwright.crf.field import CpuField, blocks_of
 from maskwright.crf.terms import Term
 
@@ -68,8 +68,8 @@ def test_vector_exp_and_log_match_numpy():
     @simd.inline
     def both(values, out):
         for i in range(len(values)):
-            simd.store(out, (0, i), simd.exp(simd.load(values, i)))
-            simd.store(out, (1, i), simd.log(0 - simd.load(values, i)))
+            simd.store(out, (0, i), simd_functions.exp(simd.load(values, i)))
+            simd.store(out, (1, i), simd_functions.log(0 - simd.load(values, i)))
 
     from numba import njit
 

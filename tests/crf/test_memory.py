@@ -16,9 +16,12 @@ def test_memory_is_reused_only_after_its_last_view_has_gone():
 
 
 def test_kept_memory_is_bounded():
-    arrays = [memory.aligned(5_000_000) for _ in range(20)]
-    del arrays
-    assert 2**26 < sum(map(len, memory._spare)) <= 2**27
+    memory._spare.clear()
+    for size, most in [(5_000_000, 2**27), (33_000_000, 2**29)]:
+        arrays = [memory.aligned(size) for _ in range(20)]
+        del arrays
+        assert most // 2 < sum(map(len, memory._spare)) <= most
+    memory._spare.clear()
 
 
 def test_old_contents_and_later_calls_change_no_result(scene):
