@@ -1,168 +1,202 @@
-"""Running a command over a photo set: resumable, shared among processes, with one report."""
+"""Running a command over a photo set, in one process or several, and saying how it went."""
 
-import shutil
 import sys
 import time
 from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from maskwright.cli.console import Progress, say, say_failed, tell
-from maskwright.cli.processes import gather, part, process_count, rank
+from maskwright.cli.processes import from_first, gather, part, process_count, rank
 from maskwright.errors import InputError
-from maskwright.files.images import read_photo
-from maskwright.files.journal import RETOUCHED
-from maskwright.files.output import STATE
+from maskwright.files.exports import ExportOptions, check_options
+from maskwright.files.images import read_opaque
 from maskwright.files.photos import PhotoSet
-from maskwright.report.results import Outcome, Results
+from maskwright.legend import Legend
+from maskwright.objects import Objects
+from maskwright.workspace.batch import Batch, Pending, Summary, conclude
+from maskwright.workspace.exports import Request
+from maskwright.workspace.plain import Recipe, open_run
+from maskwright.workspace.results import Outcome, objects_outcome
+from maskwright.workspace.source import Source, choose_frames
+from maskwright.workspace.store import Store
 
-Pending = Outcome | Callable[[], Outcome]
+if TYPE_CHECKING:
+    from maskwright.files.frames import Clips
+
+
+class Session:
+    """What every command does around its work: progress, the other processes, the last lines."""
+
+    def __init__(self, out: Path) -> None:
+        self.out, self.stack = out, ExitStack()
+        self._bars, self._start = self.stack.enter_context(Progress()), time.monotonic()
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        if rank() == 0:
+            self._bars(stage, done, total)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        try:
+            with self.stack:
+                yield
+        except KeyboardInterrupt:
+            if rank() == 0 and self.out.exists():
+                say("Interrupted. Run the same command with --resume to go on.")
+            raise
+
+    def regroup(self, store: Store) -> bool:
+        """Wait for all processes. Tell whether this is the first, which now knows all results."""
+        gather(None)
+        part()
+        if rank() == 0:
+            if process_count() > 1:
+                store.load()
+            store.commit()
+        return rank() == 0
+
+    def close(self, summary: Summary, findings: str = "") -> None:
+        """Print the last lines. Exit with status 1 if a photo failed."""
+        say_failed(summary.failed)
+        for remark in summary.remarks:
+            tell(remark)
+        done, seconds = summary.done, time.monotonic() - self._start
+        line = f"{done} photo{'s' * (done != 1)} done in {seconds:.1f} s"
+        line += f", {len(summary.failed)} failed" if summary.failed else ""
+        tell(f"{line}{findings}. The report is {self.out / 'report.html'}")
+        if summary.failed:
+            sys.exit(1)
 
 
 class Job:
-    """Inside `with`, call `map`, or `save` and `fail` for each of `todo`.
+    """A run in which each photo stands alone. Inside `with`, call `map`.
 
-    `details` are those of `Results`. Leaving the block writes the report, and exits with status 1
-    if a photo failed.
+    `details` are the fields of `Recipe`. `photos` may be clips, of which `every` or `count` choose
+    the frames. Leaving the block writes the exports and the report.
     """
 
     def __init__(
         self,
         command: str,
-        photos: PhotoSet,
+        photos: "PhotoSet | Clips",
         out: Path,
         *,
         overwrite: bool = False,
         resume: bool = False,
+        legend: Legend | None = None,
+        formats: Sequence[str] = (),
+        options: ExportOptions | None = None,
+        every: int | None = None,
+        count: int | None = None,
         **details: Any,
     ) -> None:
-        self.results = Results(command, photos, out, **details)
+        options = options or ExportOptions()
+        check_options(formats, options)
+        if legend is not None:
+            details["classes"] = [legend.category(number) for number in sorted(legend.used)]
+        if not isinstance(photos, PhotoSet):
+            frames = {"every": every, "frames": count}
+            details["settings"] = details.get("settings", {}) | frames
         self.todo: list[int] = []  # this process's share of the unfinished photos
         self.remarks: list[str] = []  # printed at the end
-        self._command, self._overwrite, self._resume = command, overwrite, resume
-        self._progress = Progress()
-        self._writer = ThreadPoolExecutor(1)
-        self._writes: deque[tuple[int, Future[None]]] = deque()
-        self._records: dict[int, dict[str, Any]] | None = None
-        self._finished = False
-        self._is_new = not out.exists()
-        self._start = time.monotonic()
+        self._recipe, self._session = Recipe(command, **details), Session(out)
+        self._given, self._frames = photos, (1 if every is None and count is None else every, count)
+        self._overwrite, self._resume = overwrite, resume
+        self._requests = [Request(format, options) for format in formats]
+        self._is_first: bool | None = None
 
     def __enter__(self) -> "Job":
-        plan: Any = None
-        if rank() == 0:
-            try:
-                self.results.begin(self._overwrite, self._resume)
-                plan = self.results.journal.run, self.results.unfinished()
-            except (InputError, OSError) as error:
-                plan = error
-        plan = gather(plan)[0]
-        if isinstance(plan, Exception):
-            part()
-            raise plan if rank() == 0 else SystemExit(2)
-        self.results.journal.run, unfinished = plan
-        self.todo = unfinished[rank() :: process_count()]
-        if rank() == 0 and (done := len(self.results.indices) - len(unfinished)):
-            say(f"Resuming: {done} of {len(self.results.indices)} photos were done.")
-        return self
+        self._running = self._run()
+        return self._running.__enter__()
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        try:
-            if kind is None:
-                self.finish()
-        finally:
-            self._writer.shutdown()
-            self._progress.__exit__()
-            self._leave_no_trace()
-        if kind is KeyboardInterrupt and rank() == 0 and self.results.out.exists():
-            say("Interrupted. Run the same command with --resume to go on.")
-        if kind is None and self._records is not None:
-            self._summarise(len(self._records))
+    def __exit__(self, *error: Any) -> bool | None:
+        return self._running.__exit__(*error)
 
     def progress(self, stage: str, done: int, total: int) -> None:
-        if rank() == 0:
-            self._progress(stage, done, total)
+        self._session.progress(stage, done, total)
 
     def map(self, work: Callable[[int, np.ndarray], Pending]) -> None:
         """Save `work(index, photo)` for each of `todo`, while the next photo is decoded."""
-        paths = [self.results.photos[index].path for index in self.todo]
+        read, stage = self.results.source.read, self._recipe.command
         with ThreadPoolExecutor(1) as reader:
-            ahead = deque(reader.submit(read_photo, path) for path in paths[:1])
+            ahead = deque(reader.submit(read, index) for index in self.todo[:1])
             for done, index in enumerate(self.todo):
-                self.progress(self._command, done, len(paths))
-                ahead.extend(reader.submit(read_photo, path) for path in paths[done + 1 : done + 2])
+                self.progress(stage, done, len(self.todo))
+                ahead.extend(reader.submit(read, later) for later in self.todo[done + 1 : done + 2])
                 try:
                     outcome = work(index, ahead.popleft().result())
                 except InputError as error:
-                    self.fail(index, error)
+                    self._batch.fail(index, error)
                 else:
-                    self.save(index, outcome)
-        self.progress(self._command, len(paths), len(paths))
+                    self._batch.save(index, outcome)
+        self.progress(stage, len(self.todo), len(self.todo))
 
-    def save(self, index: int, outcome: Pending) -> None:
-        """Write an outcome in the background. A function that makes one is called there too."""
+    def outcome(
+        self, index: int, photo: np.ndarray, objects: Objects, confidence: float | None = None
+    ) -> Outcome:
+        """Return the outcome of finding these objects, of the job's classes, in a photo."""
+        objects = objects.inside(read_opaque(self.photos[index].path))
+        return objects_outcome(photo, objects, self._recipe.classes, confidence)
 
-        def write() -> None:
-            self.results.save(index, outcome() if callable(outcome) else outcome)
-
-        self._writes.append((index, self._writer.submit(write)))
-        self._wait(leave=2)
-
-    def fail(self, index: int, error: InputError) -> None:
-        """Go on without a photo, unless another failed in the same words: then all would."""
-        name, failed = self.results.photos[index].name, self.results.failed
-        if any(other != name and why == str(error) for other, why in failed.items()):
-            raise error
-        failed[name] = str(error)
+    def write(self, name: str, data: bytes | str) -> None:
+        """Write a file of the whole run into OUT."""
+        self.results.store.write(name, data)
 
     def finish(self) -> dict[int, Any] | None:
-        """Wait for all processes. The first writes the report, and gets the photos' payloads."""
-        if not self._finished:
-            self._finished = True
-            self._wait(leave=0)
-            for failed in gather(self.results.failed):
-                self.results.failed.update(failed)
-            part()
-            if rank() == 0:
-                names = [self.results.photos[index].name for index in self.results.indices]
-                if names and self.results.failed.keys() >= set(names):
-                    raise InputError(self.results.failed[names[0]])
-                self._records = self.results.write_report()
-        if self._records is None:
+        """Wait for all processes. The first gets the payloads of the finished photos."""
+        if not self._regroup():
             return None
-        return {index: record["payload"] for index, record in self._records.items()}
+        done = (index for index in self.results.indices if not self.results.is_stale(index))
+        return {index: self.results.details(index).get("payload") for index in done}
 
-    def _wait(self, leave: int) -> None:
-        while len(self._writes) > leave:
-            index, write = self._writes.popleft()
-            try:
-                write.result()
-            except InputError as error:
-                self.fail(index, error)
+    @contextmanager
+    def _run(self) -> Iterator["Job"]:
+        session, summary = self._session, None
+        with session.running():
+            self.photos, todo = from_first(self._begin)
+            if rank():
+                store = Store.helping(session.out, rank())
+                self.results = self._recipe.results(Source(store, self.photos))
+            self.todo = todo[rank() :: process_count()]
+            with Batch(self.results, self.todo) as self._batch:
+                yield self
+            if self._regroup():
+                heading = self._recipe.heading
+                summary = conclude(self.results, heading, self._requests, self.progress)
+        if summary:
+            summary.remarks += self.remarks
+            session.close(summary)
 
-    def _leave_no_trace(self) -> None:
-        """Remove an OUT that this run created and put nothing in."""
-        out = self.results.out
-        with suppress(OSError):
-            is_bare = list(out.iterdir()) == [out / STATE] and not (out / STATE / "photos").exists()
-            if self._is_new and is_bare and process_count() == 1:
-                shutil.rmtree(out / STATE)
-                out.rmdir()
+    def _begin(self) -> tuple[PhotoSet, list[int]]:
+        store, resume = open_run(self._session.out, self._overwrite, self._resume)
+        self._session.stack.enter_context(store)
+        if isinstance(self._given, PhotoSet):
+            source = Source(store, self._given)
+        else:
+            frames = choose_frames(store, self._given, *self._frames, (), self.progress)
+            source = Source(store, frames, self._given)
+        for request in self._requests:
+            request.make(store, source.photos).check_classes(self._recipe.classes)
+        self.results = self._recipe.results(source)
+        todo = self._recipe.begin(self.results, resume, self.progress)
+        store.commit()
+        say_resuming(len(self.results.indices), todo)
+        return source.photos, todo
 
-    def _summarise(self, done: int) -> None:
-        out, failed = self.results.out, self.results.failed
-        say_failed(failed)
-        if self._overwrite and (out / RETOUCHED).is_dir():
-            say(f"Results that had been changed by hand are kept in {out / RETOUCHED}.")
-        for remark in self.remarks:
-            tell(remark)
-        count = f"{done} photo{'s' * (done != 1)} done in {time.monotonic() - self._start:.1f} s"
-        count += f", {len(failed)} failed" if failed else ""
-        tell(f"{count}. The report is {out / 'report.html'}")
-        if failed:
-            sys.exit(1)
+    def _regroup(self) -> bool:
+        if self._is_first is None:
+            self._batch.wait()
+            self._is_first = self._session.regroup(self.results.store)
+            self.results.forget_files()
+        return self._is_first
+
+
+def say_resuming(count: int, todo: list[int]) -> None:
+    if len(todo) < count:
+        say(f"Resuming: {count - len(todo)} of {count} photos were done.")

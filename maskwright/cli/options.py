@@ -1,9 +1,13 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from maskwright.workspace.exports import Request
 
 Photos = Annotated[Path, Argument(metavar="PHOTOS", help="A folder of photos, or one file.")]
 Out = Annotated[Path, Option("--out", "-o", metavar="OUT", help="The folder for the results.")]
@@ -31,4 +35,45 @@ Grow = Annotated[
 ]
 Invert = Annotated[bool, Option("--invert", help="Export masks that hide the object instead.")]
 Smooth = Annotated[bool, Option("--smooth", help="Give rgba cut-outs a soft edge.")]
-FORMAT_HELP = "colmap, meshroom, openmvs, realitycapture, metashape, rgba or coco. Repeatable."
+Polygons = Annotated[bool, Option("--polygons", help="Write coco masks as polygons, not as RLE.")]
+Classes = Annotated[
+    list[str] | None,
+    Option("--class", metavar="NAME", help="Export only this class, by name or number. Repeatable."),
+]
+MinArea = Annotated[int, Option(metavar="PIXELS", help="Drop the pieces that are smaller.")]
+Largest = Annotated[bool, Option("--largest", help="Keep only the largest piece in each photo.")]
+ColmapModel = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", help="Export masks for the undistorted photos of this COLMAP model."),
+]
+Undistorted = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", help="The output of COLMAP's image_undistorter for that model."),
+]
+Transforms = Annotated[
+    Path | None, Option(metavar="FILE", help="The transforms.json that nerfstudio's masks join.")
+]
+Every = Annotated[int | None, Option(metavar="N", help="Take every Nth frame of a video.")]
+Frames = Annotated[
+    int | None, Option(metavar="N", help="Take N frames of a video: the sharpest of each stretch.")
+]
+FORMAT_HELP = (
+    "colmap, meshroom, openmvs, realitycapture, metashape, nerfstudio, rgba, coco, yolo, labelme, "
+    "voc, or preview for a video with the masks drawn in. Repeatable."
+)
+Formats = Annotated[
+    list[str] | None, Option("--format", metavar="F", help=f"Also export {FORMAT_HELP}")
+]
+
+
+def export_requests(arguments: Mapping[str, Any]) -> "list[Request]":
+    """Check the `formats` among a command's arguments, with the fields of `ExportOptions` there."""
+    from dataclasses import fields
+
+    from maskwright.files.exports import ExportOptions, check_options
+    from maskwright.workspace.exports import Request
+
+    given = {f.name: arguments[f.name] for f in fields(ExportOptions) if arguments.get(f.name)}
+    formats, chosen = list(dict.fromkeys(arguments["formats"] or ())), ExportOptions(**given)
+    check_options(formats, chosen)
+    return [Request(format, chosen) for format in formats]

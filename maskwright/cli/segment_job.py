@@ -1,197 +1,134 @@
-"""The work of `maskwright segment`: from files to the pipelines, and back."""
+"""The work of `maskwright segment`: it hands its arguments to the workspace, and says what it did."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from maskwright.arrays import fit_labels
 from maskwright.cli.console import say
-from maskwright.cli.job import Job
-from maskwright.errors import InputError
-from maskwright.files.images import read_photo
-from maskwright.files.marks import Marks, read_marks
-from maskwright.files.old_exports import FORMATS, Export
-from maskwright.files.old_frames import is_video, name_frames, plan_frames, write_frames
-from maskwright.files.pairing import STRAY, split_mark
-from maskwright.files.photos import PREVIEW_SIDE, PhotoArrays, PhotoSet, find_photos
-from maskwright.report.pictures import SIDE, shrink
-from maskwright.report.results import Outcome, mask_outcome
+from maskwright.cli.job import Session, say_resuming
+from maskwright.cli.processes import from_first, join, process_count, rank
+from maskwright.files.marks import Marks
+from maskwright.files.output import quoted
+from maskwright.files.pairing import STRAY
+from maskwright.files.photos import PhotoSet
+from maskwright.workspace import Runner, Workspace
+from maskwright.workspace.command import Command
+from maskwright.workspace.exports import Request
+from maskwright.workspace.marks import GIVEN, RETOUCHES
+from maskwright.workspace.plain import open_run
+from maskwright.workspace.runner import AUTOMATIC
+from maskwright.workspace.source import Source
+from maskwright.workspace.store import Store
 
-AUTOMATIC = (
-    "The object was chosen automatically, as the one that stands out and is common to the photos. "
-    "To choose another, mark it in one photo: add --prior MASK or --strokes FILE, "
-    "or paint on it in maskwright app."
-)
-NEXT_STEP = (
-    "To mend a wrong mask, mark that photo too, with another --prior or --strokes, and run again. "
-    "Marks on the least certain photos help the most."
-)
-
-
-@dataclass(frozen=True)
-class Method:
-    quality: str
-    cut: str
-    config: str | None
-    checkpoint: Path | None
-    device: str | None
-    weights: Path | None
-
-
-@dataclass
-class MarkedSet:
-    photos: PhotoSet
-    marks: Marks
-    video: Path | None = None
-    marked_frames: set[int] = field(default_factory=set)
-
-
-@dataclass
-class _Watched(PhotoArrays):
-    """Photos that leave a small copy behind when decoded, to spare the report a second decoding."""
-
-    copies: dict[int, np.ndarray] = field(default_factory=dict)
-
-    def __getitem__(self, index: Any) -> Any:
-        photo = super().__getitem__(index)
-        if not isinstance(index, slice):
-            self.copies[index] = shrink(photo)
-            for old in list(self.copies)[:-16]:
-                self.copies.pop(old, None)
-        return photo
-
-    def small(self, index: int) -> np.ndarray:
-        copy = self.copies.pop(index, None)
-        return read_photo(self.paths[index], SIDE) if copy is None else copy
-
-
-def open_set(
-    source: Path, out: Path, priors: list[str], strokes: list[str], every: int
-) -> MarkedSet:
-    """List the photos or frames and read their marks. Write nothing."""
-    if every < 1 or (every > 1 and not is_video(source)):
-        raise InputError(f"--every {every}: it picks a video's frames; give a video, and 1 or more")
-    if not is_video(source):
-        marks = [split_mark(argument)[1] for argument in (*priors, *strokes)]
-        photos = find_photos(source, exclude=[out, *marks])
-        return MarkedSet(photos, read_marks(photos, priors, strokes))
-    priors, with_priors = name_frames(priors, out / "frames")
-    strokes, with_strokes = name_frames(strokes, out / "frames")
-    marked = with_priors | with_strokes
-    photos = plan_frames(source, out / "frames", every, marked)
-    return MarkedSet(photos, read_marks(photos, priors, strokes), source, marked)
+SUGGESTIONS = 3  # so many photos are named as worth marking next
+LISTED_MARKS = 50
 
 
 def segment_photos(
-    source: MarkedSet,
-    method: Method,
-    exports: list[Export],
+    command: Command,
+    requests: list[Request],
     out: Path,
     overwrite: bool,
     resume: bool,
+    device: str | None,
+    weights: Path | None,
 ) -> None:
-    """Write the masks, the report and the exports."""
-    photos, marks = source.photos, source.marks
-    for export in exports:
-        export.protect(marks.files)
-    job = _make_job(source, method, out, overwrite, resume)
-    with job:
-        if strays := [name for name, reason in photos.skipped.items() if reason == STRAY]:
-            say(f"Left out {len(strays)} of the marks, which match no photo, such as {strays[0]}")
-        if source.video:
-            run = job.results.journal.run["id"]
-            write_frames(source.video, photos, source.marked_frames, run, job.progress)
-        arrays = _Watched([photo.path for photo in (*photos, *marks.outside)])
+    """Write the masks, the exports and the report."""
+    session, runners = Session(out), []
 
-        def describe(result: Any) -> Outcome:
-            small = arrays.small(result.index)
-            is_marked = result.index in marks.priors or result.index in marks.strokes
-            return mask_outcome(small, result.mask, result.confidence, is_marked, marks.legend)
+    def begin() -> tuple[PhotoSet, list[list[int]]]:
+        store, goes_on = open_run(out, overwrite, resume)
+        session.stack.enter_context(store)
+        workspace, marks = command.read(store, goes_on, session.progress)
+        for request in requests:
+            export = request.make(store, workspace.photos)
+            export.check_classes(list((workspace.classes | marks.categories).values()))
+            names = (name for i in workspace.results.indices for name in export.names(i))
+            store.protect((f"{export.folder}/{name}" for name in names), marks.files)
+        runners.append(runner := Runner(workspace, device, weights, "segment"))
+        if not goes_on:
+            runner.load_models()  # what is missing stops the command before OUT changes
+        command.enter(workspace, marks, goes_on)
+        _say_marks(workspace, marks)
+        todo = runner.prepare(session.progress, replace_retouched=not goes_on)
+        _say_method(workspace, command)
+        say_resuming(len(workspace.photos), todo)
+        shares = runner.shares(todo, process_count())
+        store.commit()
+        return workspace.photos, shares
 
-        if todo := [index for index in job.todo if index < len(photos)]:
-            for result in _results(arrays, marks, method, job, todo):
-                job.save(result.index, partial(describe, result))
-        if (done := job.finish()) is None:
+    join()
+    with session.running():
+        photos, shares = from_first(begin)
+        if rank():
+            helper = Workspace(Source(Store.helping(out, rank()), photos))
+            runners.append(Runner(helper, device, weights))
+        runner, workspace = runners[0], runners[0].workspace
+        runner.work(shares[rank()], session.progress)
+        if not session.regroup(workspace.store):
             return
-        masks = {index: out / job.results.name_of(index) for index in done}
-        for export in exports:
-            job.results.failed |= export.write(masks, marks.legend, job.progress)
-            job.remarks.append(export.advice)
-        for name in sorted(FORMATS.keys() - {export.format for export in exports}):
-            if todo and (out / name).is_dir():
-                job.remarks.append(
-                    f"{out / name} holds earlier masks; renew it with --format {name}"
-                )
-        if not marks.files:
-            job.remarks.append(AUTOMATIC)
+        workspace.results.forget_files()
+        summary = runner.finish(requests, session.progress)
+        summary.remarks += _remarks(workspace, summary.rows)
+        findings = _findings(workspace, summary.rows)
+    session.close(summary, findings)
 
 
-def _make_job(source: MarkedSet, method: Method, out: Path, overwrite: bool, resume: bool) -> Job:
-    photos, marks = source.photos, source.marks
-    names = [photo.name for photo in (*photos, *marks.outside)]
-    settings: dict[str, Any] = {
-        "priors": [names[index] for index in marks.prior_files],
-        "strokes": [names[index] for index in marks.stroke_files],
-        **({"config": Path(method.config).name} if method.config else {"quality": method.quality}),
-        **({"cut": method.cut} if marks.strokes else {}),
-        # With no marks, other photos could mean another object.
-        **({"photos": len(photos)} if source.video or not marks.files else {}),
-    }
-    files = [source.video, method.checkpoint, method.config]
-    # A retouched mask in OUT may serve as a prior. It is then its own result, and stays.
-    kept = {
-        index
-        for index, path in marks.prior_files.items()
-        if index < len(photos) and index not in marks.strokes
-        if path.resolve() == (out / "masks" / f"{photos[index].stem}.png").resolve()
-    }
-    return Job(
-        "segment",
-        photos,
-        out,
-        overwrite=overwrite,
-        resume=resume,
-        settings=settings,
-        inputs=[*marks.files, *(Path(file) for file in files if file)],
-        order="confidence",
-        notes=[NEXT_STEP if marks.files else AUTOMATIC],
-        legend=marks.legend,
-        kept=kept,
-    )
+def _say_marks(workspace: Workspace, marks: Marks) -> None:
+    """Say what was understood, one line for each mark."""
+    photos, clips, entries = workspace.photos, workspace.clips, workspace.marks.entries()
+    lines = list(marks.lines)
+    for index, entry in entries.items():
+        name = entry.get("name") or photos[index].name
+        if index not in marks.marks or workspace.marks.kind(index) not in (GIVEN, None):
+            count = len(entry["ids"])
+            objects = f"{count or 'no'} object{'s' * (count > 1)}"
+            lines.append(f"{entry['source']}: {objects} in {name}, as marked earlier in this OUT")
+        if clips and index < len(photos):
+            lines.append(f"{entry['source']} marks {clips.describe(photos[index].stem)}")
+    for line in lines[:LISTED_MARKS]:
+        say(line)
+    if len(lines) > LISTED_MARKS:
+        say(f"The report lists all {len(entries)} marks.")
+    if strays := [name for name, reason in photos.skipped.items() if reason == STRAY]:
+        say(f"Left out {len(strays)} of the marks, which match no photo, such as {strays[0]}")
 
 
-def _results(
-    arrays: PhotoArrays, marks: Marks, method: Method, job: Job, todo: list[int]
-) -> Iterator[Any]:
-    from maskwright.pipelines.segment import Segmenter
+def _say_method(workspace: Workspace, command: Command) -> None:
+    if workspace.is_tracked():
+        way = "Tracking the marked objects through the frames"
+        other = "--no-track finds everything of their kind instead"
+    elif workspace.marked_classes() and not workspace.settings.config:
+        way = "Taking the photos as unordered, and finding everything of the marked kind"
+        other = "--track follows one object through a video's frames instead"
+    else:
+        return
+    way += ", instance by instance" if workspace.has_instances() else ""
+    say(f"{way}." if "track" in command.settings else f"{way}; {other}.")
 
-    def on_error(index: int, error: InputError) -> None:
-        if index >= len(job.results.photos):
-            raise error
-        job.fail(index, error)
 
-    calls: dict[str, Any] = {"only": todo, "progress": job.progress, "on_error": on_error}
-    previews = PhotoArrays(arrays.paths, PREVIEW_SIDE)
-    priors: Mapping[int, np.ndarray] = marks.priors
-    if not method.config or marks.strokes or not priors:
-        segmenter = Segmenter(arrays, previews, method.quality, method.device, method.weights)
-    if marks.strokes:
-        from maskwright.pipelines.marks import priors_from_marks
+def _remarks(workspace: Workspace, rows: list[dict[str, Any]]) -> list[str]:
+    remarks = [] if workspace.marked_classes() else [AUTOMATIC]
+    learnt = workspace.store[RETOUCHES]
+    idle = [row for row in rows if row["retouched"] and not row["prior"] and row["name"] not in learnt]
+    if idle:
+        remarks.append(
+            f"Retouched masks stay as they are: {len(idle)}. To learn from one, "
+            f"add --prior {quoted(workspace.out / idle[0]['result'])} and --overwrite."
+        )
+    return remarks
 
-        priors = priors_from_marks(segmenter, marks.strokes, marks.priors, method.cut)
-    elif not priors:
-        from maskwright.pipelines.discover import discover_priors
 
-        priors = discover_priors(segmenter, job.progress)
-    if not method.config:
-        return segmenter.run(priors, rough=not marks.files, **calls)
-    from maskwright.projects.launch import segment_with_config
-
-    if not marks.files:
-        priors = {i: fit_labels(small, job.results.photos[i].shape) for i, small in priors.items()}
-    calls |= {"checkpoint": method.checkpoint, "device": method.device, "weights": method.weights}
-    return segment_with_config(method.config, arrays, priors, **calls)
+def _findings(workspace: Workspace, rows: list[dict[str, Any]]) -> str:
+    """Count the empty and the doubtful masks, and name the photos that a mark would help most."""
+    empty, doubtful = (sum(row[fact] for row in rows) for fact in ("empty", "doubtful"))
+    places = {photo.name: index for index, photo in enumerate(workspace.photos)}
+    # A mark on a frame also mends its neighbours, so the frames that are named lie apart.
+    gap = len(places) // (4 * SUGGESTIONS) if workspace.is_tracked() else 0
+    names: list[str] = []
+    for row in rows:
+        is_apart = all(abs(places[row["name"]] - places[name]) > gap for name in names)
+        is_open = not (row["prior"] or row["retouched"]) and (row["doubtful"] or not doubtful)
+        if is_open and is_apart and len(names) < SUGGESTIONS:
+            names.append(row["name"])
+    advice = f". Most worth marking next: {', '.join(names)}" if names else ""
+    return f"; {empty} empty, {doubtful} doubtful{advice}"

@@ -1,1 +1,1 @@
-"""A run's results in OUT, with `report.html` and `report.json`."""
+"""The pictures and the page of `report.html`."""

@@ -1,8 +1,9 @@
 """`report.html`: the facts of `report.json` with pictures, in one file."""
 
 import os
+from base64 import b64encode
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,10 @@ _NOT_FACTS = ("name", "result", "width", "height")
 _HEADINGS = {"confidence": "least certain first", "-changed": "most changed first"}
 
 
-def render(report: dict[str, Any], pictures: Iterable[dict[str, str]]) -> str:
-    """Return the page. `pictures` gives each photo's JPEG files, in Base64, in the same order."""
+def render(
+    report: dict[str, Any], pictures: Iterable[dict[str, bytes]], marks: Sequence[bytes] = ()
+) -> str:
+    """Return the page, given the JPEG files of the report's photos and of its first marks."""
     cards = [
         _card(*pair) for pair in islice(zip(report["photos"], pictures, strict=True), MAX_CARDS)
     ]
@@ -30,6 +33,7 @@ def render(report: dict[str, Any], pictures: Iterable[dict[str, str]]) -> str:
     return environment.get_template("report.html").render(
         report=report,
         cards=cards,
+        marks=[b64encode(jpeg).decode() for jpeg in marks],
         heading=_HEADINGS.get(report["order"], "in the run's order"),
         tags=Counter(tag for row in report["photos"] for tag in _tags(row)),
         wide=any(len(card["pictures"]) > 1 for card in cards),
@@ -37,14 +41,15 @@ def render(report: dict[str, Any], pictures: Iterable[dict[str, str]]) -> str:
     )
 
 
-def _card(row: dict[str, Any], pictures: dict[str, str]) -> dict[str, Any]:
+def _card(row: dict[str, Any], pictures: dict[str, bytes]) -> dict[str, Any]:
     figures = {
         key.replace("_", " "): _show(value)
         for key, value in row.items()
         if key not in _NOT_FACTS and not isinstance(value, bool | None)
     }
     link = row["result"] and quote(os.fsencode(row["result"]))
-    return {"row": row, "pictures": pictures, "tags": _tags(row), "figures": figures, "link": link}
+    encoded = {caption: b64encode(jpeg).decode() for caption, jpeg in pictures.items()}
+    return {"row": row, "pictures": encoded, "tags": _tags(row), "figures": figures, "link": link}
 
 
 def _tags(row: dict[str, Any]) -> list[str]:

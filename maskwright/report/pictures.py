@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from maskwright.arrays import Legend, labels_in
-from maskwright.files.masks import label_colour
+from maskwright.arrays import UNSCORED, Legend, values_in
+from maskwright.files.masks import STROKE_COLOURS, label_colour
+from maskwright.objects import Mark, Objects
 
 SIDE = 480
 
@@ -22,19 +23,38 @@ def shrink(picture: np.ndarray) -> np.ndarray:
 
 
 def outlined(photo: np.ndarray, labels: np.ndarray, legend: Legend | None = None) -> bytes:
-    """Draw each object's outline on the photo, and dim the background. Sizes may differ."""
+    """Draw each label's outline on the photo, and dim the background. Sizes may differ."""
+    small = shrink(photo)
+    size = 2 * small.shape[1], 2 * small.shape[0]
+    fine = cv2.resize(labels.astype(np.uint8, copy=False), size, interpolation=cv2.INTER_NEAREST_EXACT)
+    return outlined_objects(small, Objects.from_labels(fine * (fine != UNSCORED)), legend)
+
+
+def outlined_objects(photo: np.ndarray, objects: Objects, legend: Legend | None = None) -> bytes:
+    """Draw each object's outline in its class's colour, and dim the background."""
+    return marked(photo, Mark(objects), legend)
+
+
+def marked(photo: np.ndarray, mark: Mark, legend: Legend | None = None) -> bytes:
+    """Draw a mark as it was read: the outlines of its objects, and its strokes."""
     small = shrink(photo)
     height, width = small.shape[:2]
-    labels = labels.astype(np.uint8, copy=False)
-    fine = cv2.resize(labels, (2 * width, 2 * height), interpolation=cv2.INTER_NEAREST_EXACT)
     canvas = cv2.resize(small, (2 * width, 2 * height))
-    grey = cv2.cvtColor(cv2.cvtColor(canvas, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    canvas = cv2.copyTo(canvas, fine, cv2.addWeighted(canvas, 0.25, grey, 0.25, 0))
-    several = legend is not None and len(legend.used) > 1
-    for label in labels_in(fine):
-        inside = (fine == label).view(np.uint8)
-        contours, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        cv2.drawContours(canvas, contours, -1, label_colour(label, legend if several else None), 3)
+    if mark.objects is not None:
+        fine = mark.objects.resized(canvas.shape)
+        grey = cv2.cvtColor(cv2.cvtColor(canvas, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        canvas = cv2.copyTo(canvas, fine.class_map(), cv2.addWeighted(canvas, 0.25, grey, 0.25, 0))
+        own_colours = legend if legend is not None and len(legend.used) > 1 else None
+        for item in fine:
+            inside, corner = item.mask.view(np.uint8), (item.box.left, item.box.top)
+            lines = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
+            cv2.drawContours(canvas, lines[0], -1, label_colour(item.category.number, own_colours), 3)
+    if mark.strokes is not None:
+        for value in filter(None, values_in(mark.strokes)):
+            painted = (mark.strokes == value) * np.uint8(255)
+            painted = cv2.resize(painted, canvas.shape[1::-1], interpolation=cv2.INTER_AREA)
+            colour = STROKE_COLOURS.get(value) or label_colour(value - 1, legend)
+            canvas[cv2.dilate(painted, np.ones((3, 3), np.uint8)) > 0] = colour
     return _jpeg(cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA))
 
 

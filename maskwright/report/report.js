@@ -35,6 +35,12 @@ for (const button of buttons) {
 search.oninput = arrange;
 order?.addEventListener("change", arrange);
 grid.onclick = (event) => enlarge(event.target.closest(".pictures")?.parentElement);
+grid.onkeydown = (event) => {
+  if (!["Enter", " "].includes(event.key) || !event.target.matches(".pictures")) return;
+  event.preventDefault();
+  enlarge(event.target.parentElement);
+};
+dialog.onclose = () => shown?.querySelector(".pictures").focus();
 dialog.onclick = () => dialog.close();
 document.onkeydown = (event) => {
   const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];

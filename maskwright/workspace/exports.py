@@ -1,0 +1,205 @@
+"""OUT's exports. Each records what it was made from, and is renewed when its masks change."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maskwright.errors import InputError
+from maskwright.files.exports import Export, ExportOptions, make_export
+from maskwright.files.photos import PhotoSet
+from maskwright.objects import Category, Objects
+from maskwright.threads import thread_count
+from maskwright.workspace.classes import classes_of
+from maskwright.workspace.results import Results
+from maskwright.workspace.source import Progress, Source
+from maskwright.workspace.store import Store, digest_of, file_digest
+
+_PATHS = ("colmap_model", "undistorted", "transforms")
+
+
+@dataclass(frozen=True)
+class Request:
+    """An export that was asked for."""
+
+    format: str
+    options: ExportOptions
+
+    def make(self, store: Store, photos: PhotoSet) -> Export:
+        """Check the request against the photos' names. Nothing is written."""
+        times = store["run"].get("frames", {}).get("times", {})
+        shown = [times.get(photo.stem) for photo in photos]
+        return make_export(self.format, photos, self.options, _matte, None if None in shown else shown)
+
+    def pack(self) -> dict[str, Any]:
+        options = asdict(self.options) | {"classes": list(self.options.classes)}
+        options |= {key: str(Path(options[key]).absolute()) for key in _PATHS if options[key]}
+        return {"format": self.format, "options": options}
+
+    @classmethod
+    def unpack(cls, record: dict[str, Any]) -> "Request":
+        options = record["options"] | {"classes": tuple(record["options"]["classes"])}
+        options |= {key: Path(options[key]) for key in _PATHS if options[key]}
+        return cls(record["format"], ExportOptions(**options))
+
+
+@dataclass
+class Masks(Mapping[int, Objects]):
+    """Objects by photo, read when they are asked for. `versions` change when they do."""
+
+    versions: dict[int, str]
+    read: Callable[[int], Objects]
+
+    def __getitem__(self, index: int) -> Objects:
+        if index not in self.versions:
+            raise KeyError(index)
+        return self.read(index)
+
+    def __contains__(self, index: object) -> bool:
+        return index in self.versions
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.versions)
+
+    def __len__(self) -> int:
+        return len(self.versions)
+
+
+def present_masks(results: Results) -> Masks:
+    """Return the masks that belong to the photos as they are."""
+    indices = (i for i in results.indices if results.record(i) or results.is_retouched(i))
+    return Masks({index: results.version(index) for index in indices}, results.objects)
+
+
+def exported_classes(results: Results) -> list[Category]:
+    """Return OUT's classes, except those that only an earlier run had."""
+    store = results.store
+    found = {n for record in store[results.records].values() for n in record["classes"]}
+    classes = classes_of(store).items()
+    return [one for number, one in classes if number in found or str(number) not in store["unused"]]
+
+
+def write_export(
+    source: Source,
+    request: Request,
+    masks: Masks,
+    classes: Sequence[Category],
+    progress: Progress,
+    origin: str | None = None,
+) -> tuple[str, dict[str, str]]:
+    """Bring one export in line with `masks`. Return its advice, and the photos that failed.
+
+    What is out of date goes first, so a kill never leaves two runs' files side by side. With an
+    `origin`, the masks are OUT's own, and the export is renewed when they change.
+    """
+    store, photos = source.store, source.photos
+    export = request.make(store, photos)
+    export.check_classes(classes)
+    folder, table = export.folder, f"files of {export.folder}"
+    shared = digest_of(request.pack(), classes, [file_digest(p) for p in export.inputs if p.is_file()])
+    wanted = {
+        photos[i].name: digest_of(shared, export.names(i), source.digest(i), masks.versions[i])
+        for i in masks
+    }
+    wanted[""] = digest_of(shared, wanted)  # the files that speak of the whole set
+    record = request.pack() | {"is_renewed": origin is not None, "origin": None}
+    store.put("exports", folder, record)
+    _remove_outdated(store, folder, wanted)
+
+    def save(key: str, files: Mapping[str, bytes]) -> None:
+        for name, data in files.items():
+            store.write(f"{folder}/{name}", data)
+        store.put(table, key, [wanted[key], *(f"{folder}/{name}" for name in files)])
+
+    def export_one(index: int) -> None:
+        save(photos[index].name, export.photo_files(index, masks[index], classes))
+
+    failed: dict[str, str] = {}
+    todo = [index for index in masks if photos[index].name not in store[table]]
+    pool = ThreadPoolExecutor(min(thread_count(), 4))
+    try:
+        tasks = [pool.submit(export_one, index) for index in todo]
+        for done, (index, task) in enumerate(zip(todo, tasks, strict=True), 1):
+            try:
+                task.result()
+            except InputError as error:
+                failed[photos[index].name] = str(error)
+            progress(f"Exporting {request.format}", done, len(todo))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    good = {i: version for i, version in masks.versions.items() if photos[i].name not in failed}
+    if good and (todo or "" not in store[table]):
+        save("", export.set_files(Masks(good, masks.read), classes))
+    store.put("exports", folder, record | {"origin": origin})
+    return export.advice(store.out / folder), failed
+
+
+class Exports:
+    """The exports that are made from OUT's own masks."""
+
+    def __init__(self, results: Results) -> None:
+        self.results, self.store = results, results.store
+
+    def current(self) -> dict[str, bool]:
+        """Return, for each export's folder, whether it holds the masks that are there now."""
+        records = self._records()
+        origin = self.origin(present_masks(self.results)) if records else None
+        return {folder: record["origin"] == origin for folder, record in records.items()}
+
+    def renew(
+        self, requests: Sequence[Request], progress: Progress
+    ) -> tuple[list[str], dict[str, str]]:
+        """Write `requests`, and renew the earlier exports. Return what to say, and the failures."""
+        results, remarks, failed = self.results, [], {}
+        if not (requests or self._records()):
+            return [], {}
+        with self.store.lock:
+            masks, classes = present_masks(results), exported_classes(results)
+            origin = self.origin(masks)
+        for request in requests:
+            advice, errors = write_export(results.source, request, masks, classes, progress, origin)
+            remarks.append(advice)
+            failed |= errors
+        for folder, record in self._records().items():
+            if record["origin"] == origin:
+                continue
+            request, place = Request.unpack(record), self.store.out / folder
+            try:
+                failed |= write_export(results.source, request, masks, classes, progress, origin)[1]
+                remarks.append(f"The export in {place} was renewed.")
+            except InputError as error:
+                _remove_outdated(self.store, folder, {})
+                self.store.put("exports", folder, None)
+                remarks.append(f"The export in {place} was out of date, and is removed. {error}")
+        return remarks, failed
+
+    def _records(self) -> dict[str, dict[str, Any]]:
+        with self.store.lock:
+            return {f: record for f, record in self.store["exports"].items() if record["is_renewed"]}
+
+    def origin(self, masks: Masks) -> str:
+        """Return a digest of all that an export of these masks is made from."""
+        photos, digest = self.results.photos, self.results.source.digest
+        shown = [(photos[i].name, digest(i), version) for i, version in masks.versions.items()]
+        return digest_of(shown, self.store["classes"])
+
+
+def _remove_outdated(store: Store, folder: str, wanted: dict[str, str]) -> None:
+    """Remove an export's files, except those that were made from what is `wanted`."""
+    table, good = f"files of {folder}", set()
+    for key, (origin, *names) in list(store[table].items()):
+        if origin == wanted.get(key) and all(map(store.content, names)):
+            good.update(names)
+        else:
+            store.put(table, key, None)
+    for name in set(store.files_in(folder)) - good:
+        store.remove(name)
+
+
+def _matte(photo: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    from maskwright.edges.matting import soft_cutout
+
+    return soft_cutout(photo, mask)
