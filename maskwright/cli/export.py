@@ -46,7 +46,8 @@ def export(
     with Progress() as progress:
         done = export_masks(photos, masks, out, requests, background, overwrite, progress)
     if done.strays and photos.is_dir():
-        say(f"Left out {len(done.strays)} of the masks, which match no photo, such as {done.strays[0]}")
+        count, first = len(done.strays), done.strays[0]
+        say(f"Left out {count} of the masks, which match no photo, such as {first}")
     say_failed(done.failed)
     tell(f"{done.count} mask{'s' * (done.count != 1)} exported.")
     for remark in done.remarks:

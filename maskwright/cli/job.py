@@ -64,6 +64,8 @@ class Session:
     def close(self, summary: Summary, findings: str = "") -> None:
         """Print the last lines. Exit with status 1 if a photo failed."""
         say_failed(summary.failed)
+        for warning in summary.warnings:
+            say(warning)
         for remark in summary.remarks:
             tell(remark)
         done, seconds = summary.done, time.monotonic() - self._start

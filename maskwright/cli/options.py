@@ -38,7 +38,9 @@ Smooth = Annotated[bool, Option("--smooth", help="Give rgba cut-outs a soft edge
 Polygons = Annotated[bool, Option("--polygons", help="Write coco masks as polygons, not as RLE.")]
 Classes = Annotated[
     list[str] | None,
-    Option("--class", metavar="NAME", help="Export only this class, by name or number. Repeatable."),
+    Option(
+        "--class", metavar="NAME", help="Export only this class, by name or number. Repeatable."
+    ),
 ]
 MinArea = Annotated[int, Option(metavar="PIXELS", help="Drop the pieces that are smaller.")]
 Largest = Annotated[bool, Option("--largest", help="Keep only the largest piece in each photo.")]

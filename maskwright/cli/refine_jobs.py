@@ -1,6 +1,7 @@
 """The two jobs of `maskwright refine`: a file per photo, and a COCO results file."""
 
 import codecs
+import json
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,14 +29,14 @@ from maskwright.files.coco_results import (
 )
 from maskwright.files.images import open_image, to_stored
 from maskwright.files.masks import encode_mask, encode_png, label_colour, read_mask
-from maskwright.files.output import protect_inputs, write_atomic, write_json
+from maskwright.files.output import protect_inputs
 from maskwright.files.pairing import MASK_SUFFIXES, NameIndex, pair_folder
 from maskwright.files.photos import PhotoSet
 from maskwright.files.scores import encode_array, read_array
 from maskwright.pipelines.refine import Refiner, labels_of, winners
 from maskwright.report.pictures import outlined
-from maskwright.report.results import Outcome
 from maskwright.scores import as_scores
+from maskwright.workspace.results import Outcome
 
 Start = Callable[..., Job]
 SHOWN_SCORE = 0.5  # the report draws the detections from this score up, or else the best one
@@ -76,9 +77,10 @@ def refine_files(start: Start, refiner: Refiner, photos: PhotoSet, out: Path, so
     are_binary = legend.used <= {1} and not has_unscored
 
     def work(index: int, photo: np.ndarray) -> Callable[[], Outcome]:
+        extra = {}
         if index in arrays:
             before, after, refined, binary = _refine_array(refiner, photo, files[index])
-            write_atomic(arrays[index], encode_array(refined))
+            extra[arrays[index].relative_to(out).as_posix()] = encode_array(refined)
         else:
             before, binary = read_mask(files[index], photo.shape, legend), are_binary
             before = fill_unscored(before) if binary else before
@@ -88,6 +90,7 @@ def refine_files(start: Start, refiner: Refiner, photos: PhotoSet, out: Path, so
             encode_mask(after) if binary else _encode_labels(after, legend),
             _before_and_after(photo, before, after, colours),
             {"changed": _changed(before, after), "empty": not after.any()},
+            extra=extra,
         )
 
     notes = _warn(
@@ -165,7 +168,7 @@ def refine_results(
             for refined in payloads.values():
                 for number, segmentation in refined:
                     entries[number]["segmentation"] = segmentation
-            write_json(out / "results.json", entries, indent=None)
+            job.write("results.json", json.dumps(entries) + "\n")
 
 
 def _entries_by_photo(

@@ -32,7 +32,7 @@ def saliency(
     from maskwright.models.dino import load_backbone
     from maskwright.pipelines.saliency import saliency as map_of
     from maskwright.report.pictures import shaded
-    from maskwright.report.results import Outcome
+    from maskwright.workspace.results import Outcome
 
     def work(index: int, photo: "np.ndarray") -> "Callable[[], Outcome]":
         levels = to_levels(map_of(photo, features, device=device, weights=weights))

@@ -97,9 +97,13 @@ def segment(
     if min_area < 0:
         raise InputError(f"--min-area {min_area}: it counts pixels; give 0 or more")
     if (track or instances) and config:
-        raise InputError(f"{config}: it gives classes, photo by photo; leave out --track and --instances")
+        raise InputError(
+            f"{config}: it gives classes, photo by photo; leave out --track and --instances"
+        )
     # --min-area and --largest shape the masks themselves here, so they need no format.
-    requests = options.export_requests(arguments if formats else arguments | {"min_area": 0, "largest": False})
+    requests = options.export_requests(
+        arguments if formats else arguments | {"min_area": 0, "largest": False}
+    )
     names = ("quality", "cut", "instances", "everywhere", "min_area", "largest", "config")
     settings = {name: arguments[name] for name in names if arguments[name]}
     settings |= {"checkpoint": str(checkpoint)} if checkpoint else {}

@@ -1,4 +1,4 @@
-"""The work of `maskwright segment`: it hands its arguments to the workspace, and says what it did."""
+"""The work of `maskwright segment`: it drives the workspace, and says what it did."""
 
 from pathlib import Path
 from typing import Any
@@ -109,7 +109,9 @@ def _say_method(workspace: Workspace, command: Command) -> None:
 def _remarks(workspace: Workspace, rows: list[dict[str, Any]]) -> list[str]:
     remarks = [] if workspace.marked_classes() else [AUTOMATIC]
     learnt = workspace.store[RETOUCHES]
-    idle = [row for row in rows if row["retouched"] and not row["prior"] and row["name"] not in learnt]
+    idle = [
+        row for row in rows if row["retouched"] and not row["prior"] and row["name"] not in learnt
+    ]
     if idle:
         remarks.append(
             f"Retouched masks stay as they are: {len(idle)}. To learn from one, "

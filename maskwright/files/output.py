@@ -15,7 +15,9 @@ from maskwright.errors import InputError
 STATE = ".maskwright"  # the hidden folder that marks an OUT and holds what a resume needs
 RESULT_FOLDERS = {
     *("masks", "maps", "strokes", "retouched"),
-    *("coco", "colmap", "meshroom", "metashape", "openmvs", "realitycapture", "rgba"),
+    *("colmap", "meshroom", "metashape", "nerfstudio", "openmvs", "realitycapture", "rgba"),
+    *("colmap-undistorted", "openmvs-undistorted", "rgba-undistorted"),
+    *("coco", "labelme", "preview", "voc", "yolo"),
 }
 _LITTER = {STATE, ".DS_Store", "Thumbs.db", "desktop.ini"}
 

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from maskwright.arrays import UNSCORED, Legend, values_in
+from maskwright.arrays import UNSCORED, values_in
 from maskwright.files.masks import STROKE_COLOURS, label_colour
+from maskwright.legend import Legend
 from maskwright.objects import Mark, Objects
 
 SIDE = 480
@@ -26,7 +27,9 @@ def outlined(photo: np.ndarray, labels: np.ndarray, legend: Legend | None = None
     """Draw each label's outline on the photo, and dim the background. Sizes may differ."""
     small = shrink(photo)
     size = 2 * small.shape[1], 2 * small.shape[0]
-    fine = cv2.resize(labels.astype(np.uint8, copy=False), size, interpolation=cv2.INTER_NEAREST_EXACT)
+    fine = cv2.resize(
+        labels.astype(np.uint8, copy=False), size, interpolation=cv2.INTER_NEAREST_EXACT
+    )
     return outlined_objects(small, Objects.from_labels(fine * (fine != UNSCORED)), legend)
 
 
@@ -48,7 +51,9 @@ def marked(photo: np.ndarray, mark: Mark, legend: Legend | None = None) -> bytes
         for item in fine:
             inside, corner = item.mask.view(np.uint8), (item.box.left, item.box.top)
             lines = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
-            cv2.drawContours(canvas, lines[0], -1, label_colour(item.category.number, own_colours), 3)
+            cv2.drawContours(
+                canvas, lines[0], -1, label_colour(item.category.number, own_colours), 3
+            )
     if mark.strokes is not None:
         for value in filter(None, values_in(mark.strokes)):
             painted = (mark.strokes == value) * np.uint8(255)

@@ -25,6 +25,7 @@ class Summary:
     rows: list[dict[str, Any]]
     failed: dict[str, str]
     remarks: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # files that were moved, marks left out
 
     @property
     def done(self) -> int:
@@ -123,7 +124,9 @@ def check_finished(store: Store) -> None:
 
 
 def _marks(store: Store) -> str:
-    files = (path.relative_to(store.out).as_posix() for path in (store.out / "strokes").rglob("*.png"))
+    files = (
+        path.relative_to(store.out).as_posix() for path in (store.out / "strokes").rglob("*.png")
+    )
     return digest_of({name: store.content(name) for name in files}, sorted(store["given"]))
 
 
@@ -145,11 +148,11 @@ def conclude(
     for name in FORMATS if results.folder == MASKS else ():
         if (store.out / name).is_dir() and not store["exports"].get(name, {}).get("is_renewed"):
             remarks.append(f"{store.out / name} holds earlier masks; renew it with --format {name}")
-    return Summary(rows, failed, remarks + kept_files(store))
+    return Summary(rows, failed, remarks, kept_files(store))
 
 
 def kept_files(store: Store) -> list[str]:
     """Return a line on the user's files that have been moved since this was last asked."""
     kept, store.kept = store.kept, []
     place = kept[0] if len(kept) == 1 else store.out / RETOUCHED
-    return [f"What had been changed by hand is kept in {place}."] if kept else []
+    return [f"What had been retouched by hand is kept in {place}."] if kept else []

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from maskwright.arrays import Legend
 from maskwright.files.masks import label_colour
+from maskwright.legend import Legend, is_unnamed
 from maskwright.objects import Category, Objects
 from maskwright.workspace.store import Store
 
@@ -31,7 +31,7 @@ def add_classes(store: Store, categories: Iterable[Category]) -> None:
 
 
 def is_named(category: Category) -> bool:
-    return category.name != Category.numbered(category.number).name
+    return not is_unnamed(category.name)
 
 
 def coloured(category: Category) -> Category:

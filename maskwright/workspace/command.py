@@ -34,7 +34,9 @@ class Command:
         if config := self.settings.get("config"):
             checkpoint = self.settings.get("checkpoint")
             paths = {"config": Path(config), "checkpoint": checkpoint and Path(checkpoint)}
-            self.settings |= {key: str(p.absolute()) for key, p in paths.items() if p and p.is_file()}
+            self.settings |= {
+                key: str(p.absolute()) for key, p in paths.items() if p and p.is_file()
+            }
             self.settings["model"] = digest_of(Path(config).name, file_digest(*self._model_files()))
 
     def read(self, store: Store, resume: bool, progress: Progress) -> tuple[Workspace, Marks]:
@@ -62,7 +64,8 @@ class Command:
             index
             for index, paths in marks.sources.items()
             if index < len(photos) and not marks.marks[index].is_drawn
-            if [p.resolve() for p in paths] == [(store.out / workspace.results.name_of(index)).resolve()]
+            if [p.resolve() for p in paths]
+            == [(store.out / workspace.results.name_of(index)).resolve()]
         }
         given = [path for path in marks.files if not are_painted(store, [path])]
         workspace.protect([*given, *self._model_files()], set(range(len(photos))) - held)
@@ -109,7 +112,9 @@ class Command:
             earlier["track"] = store["run"]["footage"][1]
         skipped = {"config", "checkpoint", *(["model"] if old else [])}
         changed = [k for k, v in self.settings.items() if k not in skipped and v != earlier[k]]
-        changed = [f"--{key.replace('_', '-')}" if key != "model" else "--config" for key in changed]
+        changed = [
+            f"--{key.replace('_', '-')}" if key != "model" else "--config" for key in changed
+        ]
         if inputs and old:
             names = [photo.name for photo in (*workspace.photos, *marks.outside)]
             files = [*(workspace.clips.files if workspace.clips else ()), *self._model_files()]

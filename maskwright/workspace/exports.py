@@ -32,7 +32,9 @@ class Request:
         """Check the request against the photos' names. Nothing is written."""
         times = store["run"].get("frames", {}).get("times", {})
         shown = [times.get(photo.stem) for photo in photos]
-        return make_export(self.format, photos, self.options, _matte, None if None in shown else shown)
+        return make_export(
+            self.format, photos, self.options, _matte, None if None in shown else shown
+        )
 
     def pack(self) -> dict[str, Any]:
         options = asdict(self.options) | {"classes": list(self.options.classes)}
@@ -99,7 +101,9 @@ def write_export(
     export = request.make(store, photos)
     export.check_classes(classes)
     folder, table = export.folder, f"files of {export.folder}"
-    shared = digest_of(request.pack(), classes, [file_digest(p) for p in export.inputs if p.is_file()])
+    shared = digest_of(
+        request.pack(), classes, [file_digest(p) for p in export.inputs if p.is_file()]
+    )
     wanted = {
         photos[i].name: digest_of(shared, export.names(i), source.digest(i), masks.versions[i])
         for i in masks
@@ -178,7 +182,9 @@ class Exports:
 
     def _records(self) -> dict[str, dict[str, Any]]:
         with self.store.lock:
-            return {f: record for f, record in self.store["exports"].items() if record["is_renewed"]}
+            return {
+                f: record for f, record in self.store["exports"].items() if record["is_renewed"]
+            }
 
     def origin(self, masks: Masks) -> str:
         """Return a digest of all that an export of these masks is made from."""

@@ -106,7 +106,11 @@ def _own_results(home: Store, photos: PhotoSet) -> Results | None:
     results = Results(Source(home, photos), lambda _: "")
     is_same_folder = home["run"].get("photos") == str(photos.root.resolve())
     is_known = any(photo.name in home[results.records] for photo in photos)
-    return results if is_known and (is_same_folder or any(map(results.record, results.indices))) else None
+    return (
+        results
+        if is_known and (is_same_folder or any(map(results.record, results.indices)))
+        else None
+    )
 
 
 def _read_files(
@@ -132,5 +136,7 @@ def _why_missing(index: int, photos: PhotoSet, masks: Path, results: Results | N
     if results and (reason := results.failure(index)):
         return reason
     if results and results.content(index):
-        return f"{photo.path}: it has changed since its mask was made; run that command with --resume"
+        return (
+            f"{photo.path}: it has changed since its mask was made; run that command with --resume"
+        )
     return f"{photo.path}: it has no mask in {masks}; add {photo.stem}.png"

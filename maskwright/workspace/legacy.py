@@ -115,21 +115,33 @@ def adopt_results(workspace: "Workspace") -> None:
         store.put("run", MASKS, run | {"painted": digest_of({}, {})})
     marks = Marks(legend_of(()), [])
     for index, old in latest.items():
-        if old["facts"].get("prior") and not workspace.strokes_path(index).exists() and not old["payload"]:
+        if (
+            old["facts"].get("prior")
+            and not workspace.strokes_path(index).exists()
+            and not old["payload"]
+        ):
             with suppress(InputError):
                 marks.marks[index] = Mark(results.objects(index))
                 marks.sources[index] = [store.out / results.name_of(index)]
     workspace.marks.give(marks, replaces_strokes=False)
 
-    painted = {i: workspace.strokes_path(i) for i in range(len(photos)) if workspace.marks.kind(i) == STROKES}
+    painted = {
+        i: workspace.strokes_path(i)
+        for i in range(len(photos))
+        if workspace.marks.kind(i) == STROKES
+    }
     files = sorted((photos[index].name, file_digest(path)) for index, path in painted.items())
     now = hashlib.sha256(ascii(files).encode()).hexdigest()[:32]
     note = read_json(store.hidden / "page.json") if (store.hidden / "page.json").exists() else {}
     # The old page copied a run's priors into strokes files, and noted those when it did.
-    is_unmended = note.get("marks") == now if note.get("run") == store["old"]["id"] else (
-        {name for name, _ in files} <= set(recipe.get("strokes", ()))
+    is_unmended = (
+        note.get("marks") == now
+        if note.get("run") == store["old"]["id"]
+        else ({name for name, _ in files} <= set(recipe.get("strokes", ())))
     )
-    payloads = {i: old["payload"] if isinstance(old["payload"], dict) else {} for i, old in latest.items()}
+    payloads = {
+        i: old["payload"] if isinstance(old["payload"], dict) else {} for i, old in latest.items()
+    }
     current = [i for i, p in payloads.items() if (p.get("marks") == now if p else is_unmended)]
     vouch(results, current, workspace.marks.digest)
     store.put("old", "is_adopted", True)

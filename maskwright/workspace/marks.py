@@ -83,7 +83,10 @@ class MarkBook:
             mark = self._unpack(self._in_force[index][1])
         classes = classes_of(self.store)
         objects = None if mark.objects is None else renamed(mark.objects, classes)
-        started = {id: classes.get(number, Category.numbered(number)) for id, number in _started(mark).items()}
+        started = {
+            id: classes.get(number, Category.numbered(number))
+            for id, number in _started(mark).items()
+        }
         return replace(mark, objects=objects, classes=started)
 
     def outside_photo(self, index: int) -> Path:
@@ -124,7 +127,11 @@ class MarkBook:
     def needs_look(self, index: int) -> bool:
         """Tell quickly whether a photo could have a mark, or have lost one."""
         is_known = index in self._in_force or index in self.problems or index in self._files
-        return is_known or self.photos[index].name in self.store[GIVEN] or self.results.is_foreign(index)
+        return (
+            is_known
+            or self.photos[index].name in self.store[GIVEN]
+            or self.results.is_foreign(index)
+        )
 
     def find_new_strokes(self) -> None:
         self._files |= self._find_strokes()
@@ -145,7 +152,10 @@ class MarkBook:
             files[f"{entry['digest']}.json"] = data
             if index < len(self.photos):
                 over = self.results.content(index) if self.results.is_held(index) else None
-                given[self.photos[index].name] = entry | {"view": self.source.view(index), "over": over}
+                given[self.photos[index].name] = entry | {
+                    "view": self.source.view(index),
+                    "over": over,
+                }
             else:
                 photo = marks.outside[index - len(self.photos)]
                 copy = file_digest(photo.path) + photo.path.suffix
@@ -155,10 +165,12 @@ class MarkBook:
         for name, data in files.items():
             if not (folder / name).exists():
                 write_atomic(folder / name, data)
-        add_classes(self.store, marks.categories.values())
+        add_classes(self.store, marks.categories.values() if files else ())
         for index in list(self._files) if replaces_strokes else ():
             name = self.photos[index].name
-            if name in given and given[name]["digest"] != self.store[GIVEN].get(name, {}).get("digest"):
+            if name in given and given[name]["digest"] != self.store[GIVEN].get(name, {}).get(
+                "digest"
+            ):
                 self.store.keep(self._strokes_name(index))
         shown = {n for entry in (*given.values(), *outside.values()) for n in entry["classes"]}
         for entry in (*self.store[GIVEN].values(), *self.store[OUTSIDE].values()):
@@ -225,10 +237,9 @@ class MarkBook:
 
     def clear_outranked(self) -> None:
         """Move away each retouched mask that has since been painted on."""
-        for index in list(self._in_force):
-            if self.kind(index) == STROKES and self.results.is_foreign(index):
-                if self._in_force[index][1]["over"] == self.results.content(index):
-                    self.take_retouch_away(index)
+        for index, (table, entry) in self._in_force.items():
+            if table == STROKES and entry["over"] == self.results.content(index):
+                self.take_retouch_away(index)
 
     def take_retouch_away(self, index: int) -> None:
         if self.results.is_foreign(index):

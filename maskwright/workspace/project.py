@@ -236,7 +236,7 @@ class Workspace:
     def is_tracked(self) -> bool:
         """Tell whether the photos are followed as the frames of a video."""
         settings = self.settings
-        if settings.config or not self.marked_classes():
+        if settings.config or not self.marked_classes() or not settings.track:
             return False
         if settings.track is not None:
             return settings.track
@@ -288,7 +288,11 @@ class Workspace:
         }
         classes = self.marked_classes()
         settings = replace(self.settings, track=is_tracked, instances=self.has_instances())
-        shared = [asdict(replace(settings, config=None, checkpoint=None)), classes, run.get("start")]
+        shared = [
+            asdict(replace(settings, config=None, checkpoint=None)),
+            classes,
+            run.get("start"),
+        ]
         if not is_tracked:
             # With no marks, other photos could mean another object.
             names = None if classes else [photo.name for photo in self.photos]
@@ -298,10 +302,14 @@ class Workspace:
         origins = [""] * count
         for part in self.parts():
             order = [*part.lent, *part.own]
-            clip = digest_of([self.source.digest(i) for i in part.own], [marks[i] for i in part.lent])
+            clip = digest_of(
+                [self.source.digest(i) for i in part.own], [marks[i] for i in part.lent]
+            )
             ids = {at: frozenset(entries[i]["ids"]) for at, i in enumerate(order) if i in entries}
             known: dict[tuple[int, ...], str] = {}
-            for index, places in list(zip(order, sources(ids, len(order)), strict=True))[len(part.lent) :]:
+            for index, places in list(zip(order, sources(ids, len(order)), strict=True))[
+                len(part.lent) :
+            ]:
                 if places not in known:
                     known[places] = digest_of(shared, clip, [marks[order[at]] for at in places])
                 origins[index] = known[places]

@@ -3,6 +3,7 @@
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from maskwright.report.pictures import SIDE, outlined_objects
 from maskwright.workspace.classes import classes_of, legend_of, pack_class, renamed, unpack_class
 from maskwright.workspace.retouch import read_result
 from maskwright.workspace.source import Source
-from maskwright.workspace.store import digest_of
+from maskwright.workspace.store import Store, digest_of
 
 MASKS = "masks"
 DOUBTFUL = 0.5  # the confidence below which a photo is flagged
@@ -174,6 +175,7 @@ class Results:
         palette = [pack_class(one) for one in outcome.palette]
         record = {
             "photo": self.source.digest(index),
+            "shape": list(photo.shape),
             "origin": origin,
             "mark": mark,
             "file": None if outcome.file is None else name,
@@ -194,7 +196,7 @@ class Results:
             self.store.put("palettes", digest_of(palette)[:8], palette)
             if earlier:  # it must not vouch for the files that follow
                 self.store.put(self.records, photo.name, earlier | {"origin": None})
-            write_json(self._details_file(record), details, indent=None)
+            write_json(_details_file(self.store, record), details, indent=None)
             if outcome.file is not None and not self.is_held(index):
                 record["content"] = self._contents[index] = self.store.write(name, outcome.file)
             for other, data in outcome.extra.items():
@@ -218,7 +220,7 @@ class Results:
         """Return the bulky part of a photo's record: its pictures, payload and objects."""
         record = self.record(index)
         try:
-            return read_json(self._details_file(record)) if record else {}
+            return read_json(_details_file(self.store, record)) if record else {}
         except InputError:
             return {}
 
@@ -258,8 +260,29 @@ class Results:
         if record := self.store[self.records].get(name):
             for file in filter(None, [record["file"], *record["extra"]]):
                 self.store.remove(file)
-            self._details_file(record).unlink(missing_ok=True)
+            _details_file(self.store, record).unlink(missing_ok=True)
             self.store.put(self.records, name, None)
 
-    def _details_file(self, record: dict[str, Any]) -> Any:
-        return self.store.hidden / "photos" / f"{record['details']}.json"
+
+def stored_objects(out: Path) -> Callable[[Path], Objects | None]:
+    """Return a function from a mask file in OUT to its instances and scores. It writes nothing.
+
+    It gives `None` for a file that has been retouched, or that says all there is to know.
+    """
+    store = Store.reading(out)
+    records, classes = store[f"results of {MASKS}"].values(), classes_of(store)
+    by_file = {(out / r["file"]).resolve(): r for r in records if r["file"] and "shape" in r}
+
+    def read(path: Path) -> Objects | None:
+        record = by_file.get(path.resolve())
+        if not record or store.content(record["file"]) != record["content"]:
+            return None
+        if (packed := read_json(_details_file(store, record))["objects"]) is None:
+            return None
+        return renamed(Objects.of(record["shape"], map(unpack_object, packed)), classes)
+
+    return read
+
+
+def _details_file(store: Store, record: dict[str, Any]) -> Path:
+    return store.hidden / "photos" / f"{record['details']}.json"

@@ -7,9 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from maskwright.files.reader import MarkReader
+from maskwright.arrays import fill_unscored, fit_labels
+from maskwright.files.masks import read_picture
+from maskwright.legend import BLACK
 from maskwright.objects import Category, Object, Objects
-from maskwright.workspace.classes import coloured
+from maskwright.workspace.classes import coloured, legend_of
 
 
 def read_result(
@@ -25,11 +27,13 @@ def read_result(
     `before` holds the objects that the file was made from. They keep their ids.
     """
     known = {**classes, **{one.number: one for one in palette}}
-    reading = MarkReader([coloured(one) for one in known.values()]).read(path, shape)
-    objects = reading.objects
-    if reading.is_binary and palette:
-        only = before[0].category if before else palette[0]
-        objects = Objects.of(shape, (replace(o, id=only.number, category=only) for o in objects))
+    legend = legend_of(map(coloured, known.values()))
+    legend.usual_background = BLACK
+    picture = read_picture(path, legend, {})
+    labels = fit_labels(fill_unscored(picture.labels), shape, str(path))
+    if picture.is_binary and palette:  # one class is stored as 0 and 255, without its number
+        labels = labels * np.uint8((before[0].category if before else palette[0]).number)
+    objects = Objects.from_labels(labels, legend.categories)
     return objects if before is None else with_instances(objects, before)
 
 
@@ -49,7 +53,9 @@ def with_instances(regions: Objects, before: Objects) -> Objects:
             owners[item.mask_in(region.box) & region.mask] = item.id
         if not has_instances:
             is_taken = any(item.id == region.id for item in before)
-            items.append(replace(region, id=earlier[0].id if earlier else next_id if is_taken else region.id))
+            items.append(
+                replace(region, id=earlier[0].id if earlier else next_id if is_taken else region.id)
+            )
             next_id += 1
             continue
         pieces = cv2.connectedComponents(region.mask.view(np.uint8))[1]

@@ -151,7 +151,9 @@ class Runner:
         count = 0
 
         def report(stage: str, done: int, total: int) -> None:
-            progress(*((stage, count + done, len(todo)) if stage == "Masking" else (stage, done, total)))
+            progress(
+                *((stage, count + done, len(todo)) if stage == "Masking" else (stage, done, total))
+            )
 
         with batch:
             for task in filter(None, tasks):
@@ -162,7 +164,7 @@ class Runner:
 
     def finish(self, requests: Sequence[Request], progress: Progress) -> Summary:
         summary = conclude(self.workspace.results, self._heading(), requests, progress)
-        summary.remarks += self.workspace.marks.problems.values()
+        summary.warnings += self.workspace.marks.problems.values()
         return summary
 
     def _check_marks(self) -> None:
@@ -235,7 +237,9 @@ class Runner:
         workspace, settings = self.workspace, self.workspace.settings
         objects = without_absent(result.objects, mark)
         objects = objects.inside(read_opaque(workspace.source.path(index)))
-        objects = ExportOptions(min_area=settings.min_area, largest=settings.largest).select(objects)
+        objects = ExportOptions(min_area=settings.min_area, largest=settings.largest).select(
+            objects
+        )
         if workspace.results.is_held(index):  # its file stays, so the record must agree with it
             with suppress(InputError):
                 objects = workspace.results.objects(index)
@@ -261,7 +265,9 @@ class Runner:
         with workspace.store.lock:
             entries, run = workspace.marks.entries(), workspace.store["run"].get(MASKS, {})
             names = {i: e.get("name") or workspace.photos[i].name for i, e in entries.items()}
-            drawn = [i for i in entries if entries[i]["drawn"] or workspace.marks.kind(i) == STROKES]
+            drawn = [
+                i for i in entries if entries[i]["drawn"] or workspace.marks.kind(i) == STROKES
+            ]
             marks = [self._mark_row(index, names[index], entries[index]) for index in entries]
             shown = {i: workspace.marks.mark(i) for i in islice(entries, MARK_PICTURES)}
         if run.get("origin") and workspace.origin(0) == run["origin"]:
@@ -270,7 +276,11 @@ class Runner:
         facts = {
             "priors": [name for index, name in names.items() if index not in drawn],
             "strokes": [names[index] for index in drawn],
-            **({"config": Path(settings.config).name} if settings.config else {"quality": settings.quality}),
+            **(
+                {"config": Path(settings.config).name}
+                if settings.config
+                else {"quality": settings.quality}
+            ),
             **({"cut": settings.cut} if drawn else {}),
             "tracked": self.is_tracked(),
             "instances": workspace.has_instances(),

@@ -204,7 +204,11 @@ def choose_frames(
     painted = [p.relative_to(strokes).with_suffix("").as_posix() for p in strokes.rglob("*.png")]
     stems = {*chosen, *(stem for stem in (*marked, *painted) if _has_frame(clips, stem))}
     places = {id(video): place for place, video in enumerate(clips.videos.values())}
-    frames = sorted((places[id(video)], number, stem, video.shape) for stem in stems for video, number in [clips.locate(stem)])
+    frames = sorted(
+        (places[id(video)], number, stem, video.shape)
+        for stem in stems
+        for video, number in [clips.locate(stem)]
+    )
     photos = [Photo(folder / f"{s}.jpg", f"{s}.jpg", s, shape) for *_, s, shape in frames]
     times = {photo.stem: clips.time(photo.stem) for photo in photos}
     store.put("run", "frames", {"rule": rule, "videos": videos, "chosen": chosen, "times": times})

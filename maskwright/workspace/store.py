@@ -96,7 +96,11 @@ class Store:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self.close(has_failed=kind is not None and kind is not KeyboardInterrupt)
+        try:
+            if kind is None and self._log:
+                self.commit()
+        finally:
+            self.close(has_failed=kind is not None and kind is not KeyboardInterrupt)
 
     def __getitem__(self, table: str) -> dict[str, Any]:
         return self._tables[table]

@@ -6,7 +6,10 @@ import pytest
 from PIL import Image
 
 from maskwright import InputError
-from maskwright.cli import main, segment_job
+from maskwright.cli import main
+from maskwright.objects import Objects
+from maskwright.pipelines.segment import Result
+from maskwright.workspace import Runner
 
 
 @pytest.fixture
@@ -102,19 +105,22 @@ def by_colour(monkeypatch):
     """
     state = SimpleNamespace(seen=[], stop_after=None)
 
-    def results(arrays, marks, method, job, todo):
-        for index in todo:
+    def results(runner, task, batch, progress):
+        first = min(runner.workspace.marked_classes() or [1])
+        for at in task.wanted:
             if len(state.seen) == state.stop_after:
                 raise KeyboardInterrupt
-            state.seen.append(index)
+            state.seen.append(index := task.order[at])
             try:
-                photo = arrays[index]
+                photo = runner.workspace.read(index)
             except InputError as error:
-                job.fail(index, error)
+                batch.fail(index, error)
                 continue
-            found = (photo[..., 0] > photo[..., 1]) * np.uint8(min(marks.legend.used or {1}))
-            mask = marks.priors.get(index, found)
-            yield SimpleNamespace(index=index, mask=mask, confidence=0.9 - 0.15 * (index % 6))
+            found = Objects.from_labels((photo[..., 0] > photo[..., 1]) * np.uint8(first))
+            mark = task.marks.get(at)
+            objects = found if mark is None or mark.objects is None else mark.objects
+            yield Result(at, objects, 0.9 - 0.15 * (index % 6), mark is not None)
 
-    monkeypatch.setattr(segment_job, "_results", results)
+    monkeypatch.setattr(Runner, "_results", results)
+    monkeypatch.setattr(Runner, "load_models", lambda _: None)
     return state

@@ -14,14 +14,14 @@ import os, sys, time
 from pathlib import Path
 from maskwright.cli.job import Job
 from maskwright.files.photos import find_photos
-from maskwright.report.results import mask_outcome
+from maskwright.objects import Objects
 
 def work(index, photo):
     with open(sys.argv[1] + ".log", "a") as log:
         print(os.environ.get("RANK", 0), index, file=log)
     if index >= int(sys.argv[2]):
         time.sleep(60)
-    return lambda: mask_outcome(photo, photo[..., 0] > photo[..., 1], index / 30, False)
+    return lambda: job.outcome(index, photo, Objects([photo[..., 0] > photo[..., 1]]), index / 30)
 
 photos = find_photos(Path("photos"))
 with Job("test", photos, Path(sys.argv[1]), resume=True, order="confidence") as job:

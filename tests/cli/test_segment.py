@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 from skimage import data as samples
 
-from maskwright.cli.job import Job
 from maskwright.files.masks import read_mask
 from maskwright.metrics import iou
+from maskwright.workspace.batch import Batch
 
 SEGMENT = ("segment", "photos", "--quality", "fast", "-o")
 PRIOR = ("--prior", "truth/a.png")
@@ -54,7 +54,7 @@ def test_an_awkward_capture(cli, capture, report):
 def test_a_resumed_run_equals_an_unbroken_one(cli, capture, snapshot, report, monkeypatch):
     capture("a.jpg", "b.jpg", "c.jpg", "d.jpg")
     cli(*SEGMENT, "unbroken", *PRIOR)
-    save, saved = Job.save, []
+    save, saved = Batch.save, []
 
     def stop_after_two(job, index, outcome):
         if len(saved) == 2:
@@ -62,7 +62,7 @@ def test_a_resumed_run_equals_an_unbroken_one(cli, capture, snapshot, report, mo
         saved.append(save(job, index, outcome))
 
     with monkeypatch.context() as patch:
-        patch.setattr(Job, "save", stop_after_two)
+        patch.setattr(Batch, "save", stop_after_two)
         assert cli(*SEGMENT, "out", *PRIOR).code == 130
     assert "2 of 4" in cli(*SEGMENT, "out", *PRIOR, "--resume").err
     assert snapshot("out/masks") == snapshot("unbroken/masks") and report() == report("unbroken")

@@ -111,7 +111,7 @@ def test_damaged_photos_are_named_and_the_others_done(cli, capture, report, by_c
         ("photos --prior truth --every 3", "video"),
         ("photos --prior truth --checkpoint x.pth", "add --config"),
         ("photos --prior truth --overwrite --resume", "one of them"),
-        ("text.mp4", "no frame can be decoded"),
+        ("text.mp4", "text.mp4: it is cut short, or no video"),
     ],
 )
 def test_bad_input_gives_one_line_and_writes_nothing(refused, capture, arguments, cause):
@@ -194,10 +194,11 @@ def test_resume_does_not_take_an_earlier_runs_masks_as_done(cli, capture, by_col
     assert by_colour.seen == [0, 1, 2] and not Path("out/retouched").exists()
 
 
-def test_an_export_that_is_out_of_date_is_named(cli, capture):
+def test_an_export_of_other_masks_is_named(cli, capture):
     capture("a.jpg", "b.jpg")
-    assert "earlier" not in cli(*SEGMENT, "--format", "colmap").out
+    cli("export", "photos", "truth", "--format", "colmap", "-o", "out")
     assert "renew it with --format colmap" in cli(*SEGMENT, "--overwrite").out
+    assert "earlier" not in cli(*SEGMENT, "--overwrite", "--format", "colmap").out
 
 
 def test_resume_refuses_another_run(cli, refused, capture):
@@ -225,7 +226,9 @@ def test_a_full_disk_leaves_whole_files_and_can_be_resumed(cli, capture, snapsho
         patch.setattr(Path, "write_bytes", fill_up)
         result = cli(*SEGMENT)
     assert result.code == 2 and "free some space" in result.err.splitlines()[-1]
-    left = {name: data for name, data in snapshot("out").items() if not name.endswith(".json")}
+    left = {
+        name: data for name, data in snapshot("out").items() if not name.endswith((".json", ".log"))
+    }
     assert left.items() <= snapshot("unbroken").items()
     assert cli(*SEGMENT, "--resume").code == 0
     assert snapshot("out/masks") == snapshot("unbroken/masks")
@@ -267,7 +270,9 @@ def test_a_video_run_resumes_and_restarts(cli, refused, video, by_colour):
 def test_a_mark_that_was_saved_over_its_frame_is_not_replaced(cli, refused, video):
     cli(*video, "--prior", "frame_5.png")
     Image.open("frame_5.png").convert("L").save("out/frames/000005.jpg")
-    assert "replace this mark" in refused(*video, "--prior", "out/frames/000005.jpg", "--overwrite")
+    assert "replace this input" in refused(
+        *video, "--prior", "out/frames/000005.jpg", "--overwrite"
+    )
 
 
 def test_other_commands_point_to_a_videos_frames(refused, video):

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from maskwright.arrays import Legend
+from maskwright.cli.job import Job
 from maskwright.files.photos import find_photos
+from maskwright.objects import Category, Objects
 from maskwright.report.pictures import outlined
-from maskwright.report.results import Results, mask_outcome
 
 AWKWARD = "a&b #1 é.png" if sys.platform == "win32" else '"><img src=x onerror=alert(1)> #é.png'
 
@@ -22,13 +22,16 @@ def out(tmp_path):
         Image.new("RGB", (90, 60), "grey").save(tmp_path / "set" / name)
     (tmp_path / "set/notes & more.txt").touch()
     photos = find_photos(tmp_path / "set")
-    legend = Legend(names={1: "</span><script>alert(1)</script>"}, used={1})
-    results = Results("segment", photos, tmp_path / "out", order="confidence", legend=legend)
-    results.begin()
-    for index, confidence in enumerate([0.9, 0.2, 0.6]):
-        mask = np.full((60, 90), index > 0)
-        results.save(index, mask_outcome(photos.arrays()[index], mask, confidence, False))
-    results.write_report()
+    classes = [Category(1, "</span><script>alert(1)</script>")]
+    with Job("segment", photos, tmp_path / "out", order="confidence", classes=classes) as job:
+        confidences = {AWKWARD: 0.9, "b10.png": 0.2, "b9.png": 0.6}
+
+        def work(index, photo):
+            name = photos[index].name
+            objects = Objects([np.full((60, 90), name != AWKWARD)], classes)
+            return job.outcome(index, photo, Objects.of((60, 90), objects), confidences[name])
+
+        job.map(work)
     return tmp_path / "out"
 
 
@@ -66,7 +69,7 @@ def test_the_page_works_alone_and_names_stay_text(out):
         assert "<script>" in page.inner_text(".label") and "notes &" in page.inner_text("#skipped")
         page.select_option("#order", "name")
         assert names.all_inner_texts() == [AWKWARD, "b9.png", "b10.png"]
-        page.click("main .pictures")
+        page.press("main .pictures", "Enter")
         page.keyboard.press("ArrowRight")
         assert page.inner_text("dialog h3") == "b9.png"
         page.keyboard.press("Escape")
