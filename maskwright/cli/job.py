@@ -19,7 +19,7 @@ from maskwright.files.images import read_opaque
 from maskwright.files.photos import PhotoSet
 from maskwright.legend import Legend
 from maskwright.objects import Objects
-from maskwright.workspace.batch import Batch, Pending, Summary, conclude
+from maskwright.workspace.batch import Batch, Pending, Summary, check_some_done, conclude
 from maskwright.workspace.exports import Request
 from maskwright.workspace.plain import Recipe, open_run
 from maskwright.workspace.results import Outcome, objects_outcome
@@ -154,6 +154,7 @@ class Job:
         """Wait for all processes. The first gets the payloads of the finished photos."""
         if not self._regroup():
             return None
+        check_some_done(self.results)
         done = (index for index in self.results.indices if not self.results.is_stale(index))
         return {index: self.results.details(index).get("payload") for index in done}
 

@@ -130,14 +130,19 @@ def _marks(store: Store) -> str:
     return digest_of({name: store.content(name) for name in files}, sorted(store["given"]))
 
 
+def check_some_done(results: Results) -> None:
+    """If every photo failed, the input as a whole is bad."""
+    if results.indices and all(map(results.failure, results.indices)):
+        raise InputError(results.failure(results.indices[0]))
+
+
 def conclude(
     results: Results, heading: Heading, requests: Sequence[Request], progress: Progress
 ) -> Summary:
     """Write the exports that were asked for, renew the earlier ones, and write the report."""
-    store, failed, remarks = results.store, results.failures(), []
-    names = [results.photos[index].name for index in results.indices]
-    if names and failed.keys() >= set(names):
-        raise InputError(failed[names[0]])
+    check_some_done(results)
+    store, failed = results.store, results.failures()
+    remarks: list[str] = []
     try:
         if results.folder == MASKS:
             store.put("run", "work", store["run"]["work"] | {"is_mixed": False})
