@@ -14,7 +14,6 @@ import numpy as np
 from maskwright.cli.console import Progress, say, say_failed, tell
 from maskwright.cli.processes import from_first, gather, part, process_count, rank
 from maskwright.errors import InputError
-from maskwright.files.exports import ExportOptions, check_options
 from maskwright.files.images import read_opaque
 from maskwright.files.photos import PhotoSet
 from maskwright.legend import Legend
@@ -92,14 +91,11 @@ class Job:
         overwrite: bool = False,
         resume: bool = False,
         legend: Legend | None = None,
-        formats: Sequence[str] = (),
-        options: ExportOptions | None = None,
+        requests: Sequence[Request] = (),
         every: int | None = None,
         count: int | None = None,
         **details: Any,
     ) -> None:
-        options = options or ExportOptions()
-        check_options(formats, options)
         if legend is not None:
             details["classes"] = [legend.category(number) for number in sorted(legend.used)]
         if not isinstance(photos, PhotoSet):
@@ -110,7 +106,7 @@ class Job:
         self._recipe, self._session = Recipe(command, **details), Session(out)
         self._given, self._frames = photos, (1 if every is None and count is None else every, count)
         self._overwrite, self._resume = overwrite, resume
-        self._requests = [Request(format, options) for format in formats]
+        self._requests = requests
         self._is_first: bool | None = None
 
     def __enter__(self) -> "Job":
