@@ -13,7 +13,8 @@ from PIL import Image, ImageOps
 from pycocotools.coco import COCO
 from scipy import ndimage
 
-from maskwright.files.old_exports import FORMATS, grown
+from maskwright.files.exports import FORMATS
+from maskwright.files.exports.options import grown
 
 EXPORT = ("export", "photos", "truth", "-o", "out", "--format")
 
