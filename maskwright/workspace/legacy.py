@@ -47,10 +47,12 @@ def adopt_files(store: Store) -> None:
         names = read_json(note)["names"]
         stems = [Path(name).stem for name in names]
         store.put("run", "frames", {"chosen": stems, "times": dict.fromkeys(stems)})
+        masked = {record["photo"] for record in records.values()}
         for name in (f"frames/{name}" for name in names):
-            path = store.out / name
-            if path.exists() and path.stat().st_mtime_ns <= note.stat().st_mtime_ns:
-                store.put("written", name, [store.content(name)])
+            if (path := store.out / name).exists():
+                is_older = path.stat().st_mtime_ns <= note.stat().st_mtime_ns
+                if is_older or _sample_digest(path) in masked:
+                    store.put("written", name, [store.content(name)])
     recipe = run["recipe"]
     if recipe["command"] in ("segment", "app"):
         settings = {key: recipe[key] for key in ("quality", "cut") if key in recipe}
