@@ -30,6 +30,7 @@ from maskwright.files.photos import (
 )
 from maskwright.files.video import Video
 
+_MARKS_PER_CLIP = 3
 _OPEN_CLIPS = 2  # so many decoders stay open, however many clips there are
 _JPEG = [
     *(cv2.IMWRITE_JPEG_QUALITY, 95),
@@ -42,7 +43,7 @@ Progress = Callable[[str, int, int], None]
 def find_clips(source: Path, exclude: Iterable[Path] = ()) -> "Clips | None":
     """Open a video, or a folder that holds videos and no photos. Return None for anything else.
 
-    A picture whose name starts with a clip's is its thumbnail or its mark, and no photo.
+    A few PNG files whose names start with a clip's are its marks, and no photos.
     """
     source = Path(source)
     if not source.is_dir():
@@ -52,10 +53,8 @@ def find_clips(source: Path, exclude: Iterable[Path] = ()) -> "Clips | None":
     names = [name for name in files if PurePosixPath(name).suffix.lower() in VIDEO_SUFFIXES]
     starts = tuple(fold(without_suffix(name)) for name in names)
     pictures = set(files) - set(names)
-    # A phone saves a short clip beside each "live" photo. Such a folder is one of photos.
-    is_live = len(pictures) >= len(names) and {n[-4:].lower() for n in names} == {".mov"}
-    is_live &= all(not fold(name).endswith(".png") for name in pictures)
-    if not names or is_live or not all(fold(name).startswith(starts) for name in pictures):
+    are_marks = all(fold(n).startswith(starts) and fold(n).endswith(".png") for n in pictures)
+    if not names or not are_marks or len(pictures) > _MARKS_PER_CLIP * len(names):
         return None
     prefixes = [f"{stem}/{stem.replace('/', '_')}_" for stem in result_stems(names)]
     return Clips({prefix: source / name for prefix, name in zip(prefixes, names, strict=True)})
@@ -169,7 +168,8 @@ class Clips:
                 frames = {file: self._frame_named(_bare(file), file) for file in _marked_in(path)}
             stems.update(frames.values())
             # What is named as we name frames stays whole, with the class names that lie beside it.
-            if not owner and all(_bare(file) == Path(stem).name for file, stem in frames.items()):
+            is_ours = all(_bare(file) == fold(Path(stem).name) for file, stem in frames.items())
+            if not owner and (is_ours or not all(map(Path.exists, frames))):
                 rewritten.append(argument)
             else:
                 rewritten += [f"{stem}={file}" for file, stem in frames.items()]
@@ -252,8 +252,15 @@ def _marked_in(path: Path) -> list[Path]:
     if path.is_dir() or path.suffix.lower() in (".yaml", ".yml"):
         folder = results_in(path) if path.is_dir() else path.parent
         names = list_files(folder, MASK_SUFFIXES | {".txt"})[0]
-        if files := [folder / name for name in names if re.search("[0-9]", Path(name).stem)]:
-            return files
+        labels = [name for name in names if name.lower().endswith((".json", ".txt"))]
+        # An annotation's namesake is its photo, and a text with no number lists the classes.
+        marks = [name for name in labels if re.search("[0-9]", Path(name).stem)]
+        annotated = {Path(name).stem for name in marks}
+        marks += [n for n in names if n not in labels and Path(n).stem not in annotated]
+        if marks:
+            return [folder / name for name in marks]
+        if len(lists := [name for name in labels if name.lower().endswith(".json")]) == 1:
+            return _marked_in(folder / lists[0])
         raise InputError(f"{path}: no file in it names a frame; name a mark like 0.png")
     document = read_json(path) if path.suffix.lower() == ".json" else {}
     with suppress(KeyError, TypeError):

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import cv2
@@ -113,3 +114,19 @@ def test_the_sharpest_frame_of_each_stretch_is_taken(clip):
     ]
     photos = find_clips(clip("a.mp4", frames)).plan(Path("frames"), {"000020"}, count=4)
     assert [int(photo.stem) for photo in photos] == sorted([*sharp, 20])
+
+
+def test_annotations_name_their_frames(clip):
+    clips = find_clips(clip("clips/A.mp4", 9, "mpeg4").parent)
+    for name in ["ours/A/A_000003.json", "ours/A/A_000003.jpg", "ours/class_names.txt"]:
+        for path in (Path(name), Path(name.replace("ours", "theirs").replace("00000", ""))):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch()
+    images = [{"id": n, "file_name": f"A/A_00000{n}.jpg"} for n in (3, 4)]
+    Path("coco.json").write_text(json.dumps({"images": images, "annotations": [{"image_id": 3}]}))
+    for argument in ("ours", "coco.json"):
+        assert clips.name_marks([argument]) == ([argument], {"A/A_000003"})
+    assert clips.name_marks(["theirs"])[0] == [f"A/A_000003={Path('theirs/A/A_3.json')}"]
+    Path("theirs/first.png").touch()
+    with pytest.raises(InputError, match=r"first\.png: .*which frame"):
+        clips.name_marks(["theirs"])

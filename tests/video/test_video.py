@@ -35,7 +35,7 @@ def test_any_frame_comes_in_any_order_and_a_cut_is_named(clip, frame_numbers, na
         assert list(pool.map(lambda n: number_of(video.frame(n)), order)) == order
     whole = path.read_bytes()
     for part in (0.6, 0.75, 0.8):
-        path.write_bytes(whole[: int(len(whole) * part)])
+        path.write_bytes(whole[: int(len(whole) * part) | 1])  # never between two packets
         short = Video(path)
         assert "cut short" in short.damage and name in short.damage
         shown = [number_of(short.frame(number)) for number in range(len(short))]
