@@ -21,7 +21,9 @@ class MatteParameters:
 
     Attributes:
         reach: How far from the outline a pixel may be soft.
+        strand: How far it may be, where a hair has been followed to the end of that reach.
         bands: For each band, its half width, the cell in which it gathers colours, and its weight.
+        found_band: The cell and weight of a last band: the pixels that the others found soft.
         noise: The least deviation of a colour.
         contrast: The squared contrast, in variances, at which a band has the weight given for it.
         firmness: The pull of the mixtures against the matting Laplacian.
@@ -30,17 +32,21 @@ class MatteParameters:
     """
 
     reach: int = 20
-    bands: tuple[tuple[float, int, float], ...] = ((1.2, 2, 2.0), (4, 4, 0.5), (12, 8, 1.0))
+    strand: int = 100
+    bands: tuple[tuple[float, int, float], ...] = ((1.2, 2, 5.0), (4, 4, 1.2), (12, 8, 1.2))
+    found_band: tuple[int, float] = (4, 2.5)
     noise: float = 3.0
     contrast: float = 150.0
-    firmness: float = 1.0
-    doubt: float = 0.07
+    firmness: float = 0.6
+    doubt: float = 0.095
     hair: float = 0.03
 
 
 DEFAULTS = MatteParameters()
 LAPLACIAN_NOISE = 0.35
 OPACITY = 1.03  # an object's rim is seldom quite the colour of its inside
+FAINTEST = 0.08  # the least alpha that joins a hair to its object
+_AROUND = np.ones((3, 3), np.uint8)
 
 
 def estimate_alpha(
@@ -48,28 +54,88 @@ def estimate_alpha(
 ) -> np.ndarray:
     """Return `float32` alpha (H, W). `prior` is the mask, with an edge as soft as a sharp lens's."""
     p, mask = parameters, prior > 0.5
-    inner, outer = (cv2.distanceTransform(m.view(np.uint8), cv2.DIST_L2, 5) for m in (mask, ~mask))
-    distances = inner + outer - 0.5
-    band = np.flatnonzero(distances < p.reach)
-    if not len(band):
+    if mask.all() or not mask.any():
         return prior
-    distance, given = distances.flat[band], prior.flat[band]
+    inner, outer = (cv2.distanceTransform(m.view(np.uint8), cv2.DIST_L2, 5) for m in (mask, ~mask))
+    near = inner + outer < p.reach
+    alpha = _attached(_in_band(photo, prior, inner, outer, near, p), prior)
+    tips = (alpha > 0.2) & (outer > p.reach - 2)
+    if not tips.any():
+        return alpha
+    beyond = cv2.distanceTransform((~tips).view(np.uint8), cv2.DIST_L2, 3) < p.strand - p.reach
+    return _attached(_in_band(photo, prior, inner, outer, near | (beyond & ~mask), p), prior)
 
-    total, certainty = given.copy(), np.ones_like(given)
-    for width, cell, weight in p.bands:
-        front, back = inner > width + 0.5, outer > width + 0.5
-        if front.any() and back.any():
-            mixture = unmix(photo, front, back, band, given, cell, p.noise)
-            trust = weight * (distance * mixture.contrast / p.contrast) ** 1.3 / (1 + mixture.misfit)
-            total += trust * mixture.alpha
-            certainty += trust
-    target = prior.copy()
-    target.flat[band] = OPACITY * total / certainty
-    soft = band[np.abs(target.flat[band].clip(0, 1) - mask.flat[band]) > 0.02]
-    change = smooth_along_colours(photo, target, soft, p.firmness, LAPLACIAN_NOISE).clip(0, 1) - prior
 
-    around = cv2.blur(np.abs(change), (15, 15)).flat[band]
-    doubt = p.doubt * distance / certainty**0.4 / (1 + around / p.hair)
-    alpha = prior.copy()
-    alpha.flat[band] += change.flat[band] - change.flat[band].clip(-doubt, doubt)
+def _attached(alpha: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Undo wisps that do not touch the object, and holes that do not touch the background."""
+    for share, given in ((alpha, prior), (1 - alpha, 1 - prior)):
+        count, pieces = cv2.connectedComponents((share > FAINTEST).view(np.uint8))
+        is_held = np.zeros(count, bool)
+        is_held[pieces[given > FAINTEST]] = True
+        is_held[0] = False
+        held = cv2.dilate(is_held[pieces].view(np.uint8), _AROUND, iterations=2)
+        alpha = np.where(held, alpha, prior)
     return alpha
+
+
+def _in_band(
+    photo: np.ndarray,
+    prior: np.ndarray,
+    inner: np.ndarray,
+    outer: np.ndarray,
+    free: np.ndarray,
+    p: MatteParameters,
+) -> np.ndarray:
+    """Estimate the `free` pixels. `inner` and `outer` are distances from the outline."""
+    band = np.flatnonzero(free)
+    estimate = _Estimate(photo, prior, band, inner.flat[band] + outer.flat[band] - 0.5, p)
+    for width, cell, weight in p.bands:
+        estimate.add(inner > width + 0.5, outer > width + 0.5, cell, weight)
+    alpha = estimate.beyond_doubt(estimate.mean())
+    front, back = (cv2.erode(m.view(np.uint8), _AROUND) > 0 for m in (alpha > 0.9, alpha < 0.1))
+    estimate.add(front, back, *p.found_band)
+    mean = estimate.mean()
+    soft = band[np.abs(mean.flat[band].clip(0, 1) - (estimate.given > 0.5)) > 0.02]
+    smooth = smooth_along_colours(photo, mean, soft, p.firmness, LAPLACIAN_NOISE)
+    return estimate.beyond_doubt(smooth)
+
+
+class _Estimate:
+    """A weighted mean of the prior and of mixtures, for the pixels of `band`."""
+
+    def __init__(
+        self,
+        photo: np.ndarray,
+        prior: np.ndarray,
+        band: np.ndarray,
+        distance: np.ndarray,
+        parameters: MatteParameters,
+    ):
+        self.photo, self.prior, self.band, self.distance = photo, prior, band, distance
+        self.parameters, self.given = parameters, prior.flat[band]
+        self.total, self.certainty = self.given.copy(), np.ones_like(self.given)
+
+    def add(self, front: np.ndarray, back: np.ndarray, cell: int, weight: float) -> None:
+        """Add the mixtures of the colours in `front` and in `back`, if both have pixels."""
+        if front.any() and back.any():
+            p = self.parameters
+            alpha, contrast, misfit = unmix(
+                self.photo, front, back, self.band, self.given, cell, p.noise
+            )
+            trust = weight * (self.distance * contrast / p.contrast) ** 1.35 / (1 + misfit) ** 1.1
+            self.total += trust * alpha
+            self.certainty += trust
+
+    def mean(self) -> np.ndarray:
+        alpha = self.prior.copy()
+        alpha.flat[self.band] = OPACITY * self.total / self.certainty
+        return alpha
+
+    def beyond_doubt(self, alpha: np.ndarray) -> np.ndarray:
+        """Keep only as much of the change from the prior as exceeds each pixel's doubt."""
+        p, changes = self.parameters, alpha.clip(0, 1) - self.prior
+        change, around = changes.flat[self.band], cv2.blur(np.abs(changes), (15, 15)).flat[self.band]
+        doubt = p.doubt * self.distance**0.9 / self.certainty**0.4 / (1 + (around / p.hair) ** 2)
+        kept = self.prior.copy()
+        kept.flat[self.band] += change - change.clip(-doubt, doubt)
+        return kept

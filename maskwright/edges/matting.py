@@ -30,7 +30,7 @@ def soft_cutout(photo: np.ndarray, mask: np.ndarray) -> np.ndarray:
     box = Box.around(mask)
     if box.area:
         shrinkage = max(1, (box.area / WORKING_PIXELS) ** 0.5)
-        box = box.widened(1.5 * DEFAULTS.reach * shrinkage, mask.shape)
+        box = box.widened(DEFAULTS.strand * shrinkage, mask.shape)
         hard = box.of(mask) * np.uint8(255)
         box.of(rgba)[..., 3] = cv2.GaussianBlur(hard, (0, 0), LENS)
         _soften(box.of(rgba), box.of(photo), hard, shrinkage)
@@ -45,7 +45,7 @@ def _soften(rgba: np.ndarray, photo: np.ndarray, mask: np.ndarray, shrinkage: fl
     # Where the photo agrees with the mask, the mask's own edge is the sharper one.
     around = np.ones((3, 3), np.uint8)
     softness = cv2.dilate(np.abs(alpha - prior) / (0.02 + prior * (1 - prior)), around)
-    softness = softness.clip(0, 1) if shrinkage > 1 else np.ones_like(alpha)
+    softness = (2 * softness - 1.5).clip(0, 1) if shrinkage > 1 else np.ones_like(alpha)
     is_soft = (np.minimum(alpha, prior) < 0.998) & (np.maximum(alpha, prior) > 0.002)
     cells = np.argwhere(cv2.dilate(is_soft.view(np.uint8), around))
     colours = small.astype(np.float32)
