@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from maskwright.crf import dense_crf
     from maskwright.objects import Objects
     from maskwright.pipelines.cut import cut
+    from maskwright.pipelines.matte import matte
     from maskwright.pipelines.refine import refine
     from maskwright.pipelines.saliency import saliency
     from maskwright.pipelines.segment import segment_set
@@ -25,6 +26,7 @@ __all__ = [
     "config_path",
     "cut",
     "dense_crf",
+    "matte",
     "refine",
     "saliency",
     "segment_set",
@@ -35,6 +37,7 @@ _HOMES = {
     "config_path": "config_files",
     "cut": "pipelines.cut",
     "dense_crf": "crf",
+    "matte": "pipelines.matte",
     "refine": "pipelines.refine",
     "saliency": "pipelines.saliency",
     "segment_set": "pipelines.segment",

@@ -134,7 +134,10 @@ class _Estimate:
     def beyond_doubt(self, alpha: np.ndarray) -> np.ndarray:
         """Keep only as much of the change from the prior as exceeds each pixel's doubt."""
         p, changes = self.parameters, alpha.clip(0, 1) - self.prior
-        change, around = changes.flat[self.band], cv2.blur(np.abs(changes), (15, 15)).flat[self.band]
+        change, around = (
+            changes.flat[self.band],
+            cv2.blur(np.abs(changes), (15, 15)).flat[self.band],
+        )
         doubt = p.doubt * self.distance**0.9 / self.certainty**0.4 / (1 + (around / p.hair) ** 2)
         kept = self.prior.copy()
         kept.flat[self.band] += change - change.clip(-doubt, doubt)
