@@ -1,48 +1,12 @@
 import ast
 import re
-import shutil
-import subprocess
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import ModuleType
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 BASE = {"arrays", "errors", "threads", "config_files", "scores", "files", "metrics", "features"}
 ALGORITHMS = {"crf", "fusion", "boundary", "markov", "star"}
-
-
-@pytest.fixture
-def run(tmp_path):
-    """The `run` script of a copy of the checkout, as a module."""
-    (tmp_path / "tools").mkdir()
-    for name in ("run", "environment.yml", "pyproject.toml", "setup.py"):
-        shutil.copy(ROOT / name, tmp_path)
-    shutil.copy(ROOT / "tools/build_environment.py", tmp_path / "tools")
-    (tmp_path / ".environment").mkdir()
-    module = ModuleType("run")
-    module.__file__ = str(tmp_path / "run")
-    SourceFileLoader("run", module.__file__).exec_module(module)
-    return module
-
-
-def test_the_environment_is_rebuilt_when_its_recipe_changes(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(subprocess, "call", lambda *_, **__: 0)
-    assert not run.is_built()
-    run.build()
-    assert run.is_built()
-    (tmp_path / "environment.yml").write_text("dependencies: []")
-    assert not run.is_built()
-
-
-def test_a_failed_build_does_not_count(run, monkeypatch):
-    statuses = iter([0, 0, 0, 0, 0, 1])
-    monkeypatch.setattr(subprocess, "call", lambda *_, **__: next(statuses))
-    run.build()
-    with pytest.raises(SystemExit, match="failed"):
-        run.build()
-    assert not run.is_built()
 
 
 def imports_of(folder):

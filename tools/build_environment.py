@@ -25,16 +25,29 @@ async def install_conda_packages(channels: list[str], specs: list[str], prefix: 
 def pip(prefix: Path, *arguments: str, optional: bool = False) -> bool:
     python = prefix / ("python.exe" if os.name == "nt" else "bin/python")
     command = [str(python), "-I", "-m", "pip", "-qq", *arguments]
-    done = subprocess.run(command, cwd=ROOT, capture_output=optional, check=not optional)
+    # pip keeps the open files, among which is the lock that `run` holds on the environment.
+    done = subprocess.run(
+        command, cwd=ROOT, capture_output=optional, check=not optional, close_fds=False
+    )
     return done.returncode == 0
+
+
+def specs_for(platform: str, specs: list[str]) -> list[str]:
+    """Return the conda packages that exist on a platform, named as in `sys.platform`."""
+    if platform != "win32":
+        return specs
+    say(
+        "leaving out Detectron2, and with it B-PointRend's plugin: conda-forge has none for Windows"
+    )
+    return [spec for spec in specs if not spec.startswith("detectron2")]
 
 
 def main(prefix: Path) -> None:
     recipe = yaml.safe_load((ROOT / "environment.yml").read_text(encoding="utf-8"))
     *specs, from_pip = recipe["dependencies"]
 
-    say("[1/3] installing Python, PyTorch and Detectron2")
-    asyncio.run(install_conda_packages(recipe["channels"], specs, prefix))
+    say("[1/3] installing Python and the packages of conda-forge")
+    asyncio.run(install_conda_packages(recipe["channels"], specs_for(sys.platform, specs), prefix))
 
     say("[2/3] installing Maskwright and MMSegmentation")
     requirements = [word for line in from_pip["pip"] for word in line.split()]
