@@ -45,7 +45,8 @@ class Decoded(NamedTuple):
     presence: np.ndarray  # (prompts,): a logit, below 0 if the object seems hidden
 
 
-class Memory(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Memory:
     """Cells of a picture in which the object's mask is known, and the object's pointer."""
 
     values: np.ndarray  # (cells, 64)

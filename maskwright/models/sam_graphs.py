@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn.functional import interpolate, linear, scaled_dot_product_attention
-from transformers import Sam2VideoConfig, Sam2VideoModel
+from transformers import Sam2VideoConfig, Sam2VideoMaskDecoderConfig, Sam2VideoModel
 from transformers.models.sam2_video.modeling_sam2_video import get_1d_sine_pe
 
 from maskwright.models.graph import Graph, normalised
@@ -19,6 +19,10 @@ from maskwright.models.graph import Graph, normalised
 
 def graphs(weights: Path) -> dict[str, Graph]:
     sam: Any = Sam2VideoModel(Sam2VideoConfig(attn_implementation="sdpa"))
+    # The decoder's attention is small, and stays unfused so that its two calls can be merged.
+    sam.mask_decoder = type(sam.mask_decoder)(
+        Sam2VideoMaskDecoderConfig(attn_implementation="eager")
+    )
     sam.load_state_dict(load_file(weights))
     sam.mask_decoder.dynamic_multimask_via_stability = False
 

@@ -1,25 +1,169 @@
 """The outlining step of the main job: from what the matcher found to masks at full size."""
 
-import numpy as np
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from threading import Lock
+from typing import Any, TypeVar
 
-from maskwright.edges.enlarge import enlarge_labels
+import cv2
+import numpy as np
+from cachetools import LRUCache
+
+from maskwright.edges.enlarge import enlarge_objects
 from maskwright.matching.matcher import Finding
-from maskwright.objects import Object, Objects
-from maskwright.pipelines.edges import settle, sharpen
+from maskwright.matching.views import View, Views, class_covers
+from maskwright.models.dino import unit
+from maskwright.models.sam import Memory, Sam
+from maskwright.objects import Box, Category, Object, Objects
+from maskwright.tracking.crops import Crop, crop_around, cut_sides, extended, shared_crops
+from maskwright.tracking.parameters import OutlineParameters
+from maskwright.tracking.pieces import contested, missed, without_crumbs, without_specks
+from maskwright.tracking.recall import Outline, candidates, remember, remember_mark
+
+KEPT_CROPS, KEPT_OUTLINES = 32, 1000  # about 200 and 80 MB
+T = TypeVar("T")
 
 
 class Outliner:
-    """Outlines what was found. `outline` may run on several threads at once."""
+    """Outlines each found class from SAM 2.1's memory of the most similar marks.
 
-    def add_mark(self, photo: np.ndarray, objects: Objects) -> None:
-        """Take note of a marked photo. Outlining by colour edges needs nothing from it."""
+    `outline` may run on several threads at once.
+    """
+
+    def __init__(self, sam: Sam, parameters: OutlineParameters):
+        self.sam, self.parameters = sam, parameters
+        self._marks: dict[int, list[tuple[np.ndarray, Memory]]] = defaultdict(list)
+        self._crops: LRUCache[Hashable, Crop] = LRUCache(KEPT_CROPS)
+        self._answers: LRUCache[Hashable, Any] = LRUCache(KEPT_OUTLINES)
+        self._lock = Lock()
+
+    def fresh(self) -> "Outliner":
+        """Return an outliner with no marks, which repeats none of this one's recent work."""
+        other = copy(self)
+        other._marks = defaultdict(list)
+        return other
+
+    def add_mark(self, views: Views, objects: Objects) -> None:
+        """Remember each class of a marked photo."""
+        p, boxes = self.parameters, defaultdict(lambda: Box(0, 0, 0, 0))
+        for item in objects:
+            boxes[item.category.number] |= item.box
+        covers = class_covers(objects, Box.whole(objects.shape), views.whole.grid)
+        looks = {kind.number: _look(views.whole, cover) for kind, cover in covers.items()}
+        wide = {number: crop_around(box, objects.shape, p.margin) for number, box in boxes.items()}
+        for box, cells, numbers in shared_crops(wide, p.cells):
+            crop = self._crop(views.photo, box, cells)
+            for number in numbers:
+                parts = [item.mask_in(box) for item in objects if item.category.number == number]
+                mask = np.any(parts, axis=0)
+                key = crop.digest, hash(np.packbits(mask).tobytes())
+                memory = self._once(self._answers, key, remember_mark, crop, mask)
+                self._marks[number].append((looks[number], memory))
 
     def outline(self, photo: np.ndarray, finding: Finding) -> Objects:
         """Return one object for each class that is present. Its id is its class number."""
-        covers, picture, box = finding.covers, finding.view.picture, finding.box
-        if not covers:
-            return Objects.of(photo.shape)
-        soft = settle(np.stack([sharpen(cover, picture) for cover in covers.values()]), picture)
-        labels = enlarge_labels(soft, [kind.number for kind in covers], box.of(photo))
-        found = (Object.from_mask(k.number, k, labels == k.number, box) for k in covers)
-        return Objects.of(photo.shape, found)
+        p, boxes = self.parameters, {}
+        for kind, cover in finding.covers.items():
+            patches = Box.around(cover > min(p.faint, cover.max() / 2))
+            box = patches.scaled(cover.shape, finding.box.shape).shifted(*finding.box[:2])
+            if patches.area:
+                boxes[kind] = crop_around(box, photo.shape, p.margin)
+        found = [
+            item
+            for box, cells, kinds in shared_crops(boxes, p.cells)
+            for item in self._outline_together(photo, finding, box, cells, kinds)
+        ]
+        return Objects.of(photo.shape, exclusive(found))
+
+    def _outline_together(
+        self, photo: np.ndarray, finding: Finding, box: Box, cells: float, kinds: list[Category]
+    ) -> Iterator[Object]:
+        p = self.parameters
+        for _ in range(1 + p.extensions):
+            crop, place = self._crop(photo, box, cells), box
+            covers = [_resampled(finding.covers[kind], finding.box, box, crop) for kind in kinds]
+            patch = finding.box.shape[0] / finding.view.grid[0] * len(covers[0]) / box.shape[0]
+            outlines = [
+                self._outline_one(crop, self._memories(kind, finding), cover, round(patch))
+                for kind, cover in zip(kinds, covers, strict=True)
+            ]
+            sides = cut_sides(np.max([one.logits for one in outlines], axis=0), box, photo.shape)
+            if not any(sides):
+                break
+            box = extended(box, sides, photo.shape)
+        logits = contested(np.stack([one.logits for one in outlines]), 8 * np.stack(covers))
+        masks = full_size(logits, place.of(photo), p)
+        for kind, mask, outline, cover in zip(kinds, masks, outlines, covers, strict=True):
+            yield Object.from_mask(kind.number, kind, mask, place, _score(outline, cover))
+
+    def _memories(self, kind: Category, finding: Finding) -> tuple[tuple[int, Memory], ...]:
+        look = _look(finding.view, finding.covers[kind])
+        nearest = sorted(self._marks[kind.number], key=lambda mark: -mark[0] @ look)
+        return tuple((0, memory) for _, memory in nearest[: self.parameters.marks])
+
+    def _outline_one(
+        self, crop: Crop, memories: tuple[tuple[int, Memory], ...], cover: np.ndarray, patch: int
+    ) -> Outline:
+        """Recall the object. The network follows one instance, so it is then shown the others."""
+        key = crop.digest, memories
+        first = self._once(self._answers, key, lambda: candidates(crop, memories)[0])
+        if not missed(cover > 0.5, first.logits > 0, patch, self.parameters.missed_share).any():
+            return first
+        shown = remember(crop, (4 * cover - 1.5).clip(0, 1))
+        second = candidates(crop, [*memories, (1, shown)])[0]
+        return replace(second, logits=np.maximum(first.logits, second.logits))
+
+    def _crop(self, photo: np.ndarray, box: Box, cells: float) -> Crop:
+        crop = Crop(self.sam, photo, box, cells)
+        return self._once(self._crops, (box, crop.digest), lambda: crop)
+
+    def _once(self, cache: LRUCache, key: Hashable, compute: Callable[..., T], *args: Any) -> T:
+        with self._lock:
+            value = cache.get(key)
+        if value is None:
+            value = compute(*args)
+            with self._lock:
+                cache[key] = value
+        return value
+
+
+def full_size(logits: np.ndarray, pixels: np.ndarray, p: OutlineParameters) -> list[np.ndarray]:
+    """Turn the (objects, h, w) logits of a crop into masks of its `pixels`, with no specks."""
+    logits = np.stack([without_specks(one + p.bias, p.speck * one.size / 16) for one in logits])
+    numbers = enlarge_objects(logits, pixels)
+    least = numbers.size / logits[0].size  # smaller than one logit, so colour alone made it
+    return [without_crumbs(numbers == i + 1, least) for i in range(len(logits))]
+
+
+def exclusive(items: Sequence[Object]) -> list[Object]:
+    """Give each pixel one owner. The smaller object keeps it, as it loses more by it."""
+    kept: list[Object] = []
+    for item in sorted(items, key=lambda item: item.area):
+        for other in kept:
+            item -= other
+        kept.append(item)
+    return sorted(kept, key=lambda item: item.id)
+
+
+def _look(view: View, cover: np.ndarray) -> np.ndarray:
+    """Describe an object by the mean of its patches' embeddings."""
+    return unit(cover.ravel().clip(0, 1) @ view.embeddings())
+
+
+def _resampled(cover: np.ndarray, source: Box, target: Box, crop: Crop) -> np.ndarray:
+    """Move a cover that spans `source` to the grid of a crop's logits, which spans `target`."""
+    rows, columns = crop.logits_shape
+    scale = np.divide(cover.shape, source.shape)[::-1]
+    step = np.divide(target.shape, (rows, columns))[::-1] * scale
+    corner = np.subtract(target[:2], source[:2]) * scale + step / 2 - 0.5
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    padded = np.pad(np.pad(cover.astype(np.float32), 1, "edge"), 1)
+    return cv2.warpAffine(padded, np.c_[np.diag(step), corner + 2], (columns, rows), flags=flags)
+
+
+def _score(outline: Outline, cover: np.ndarray) -> float:
+    ours, theirs = outline.logits > 0, cover > 0.5
+    agreement = np.count_nonzero(ours & theirs) / max(np.count_nonzero(ours | theirs), 1)
+    return float(np.sqrt(outline.iou * agreement))

@@ -29,7 +29,7 @@ class Predictor:
     def add_mark(self, views: Views, objects: Objects) -> None:
         """Take `objects`, which have the photo's size, as the truth about their classes."""
         self.matcher.add_mark(views, objects)
-        self.outliner.add_mark(views.photo, objects)
+        self.outliner.add_mark(views, objects)
 
     def predict(self, views: Views, mark: Objects | None = None) -> Prediction:
         """Predict a photo. If it has a `mark`, that stays, and only other classes are added."""

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from maskwright.tracking.parameters import OutlineParameters
+
 
 @dataclass(frozen=True)
 class Quality:
@@ -14,12 +16,13 @@ class Quality:
     """
 
     patches: int = 600
-    zoom_patches: int = 1000
+    zoom_patches: int = 0
     second_pass: bool = False
+    outline: OutlineParameters = OutlineParameters()
 
 
 QUALITIES = {
-    "fast": Quality(patches=300, zoom_patches=500),
+    "fast": Quality(patches=500, outline=OutlineParameters(cells=560)),
     "balanced": Quality(),
-    "best": Quality(patches=1000, zoom_patches=1800, second_pass=True),
+    "best": Quality(zoom_patches=1000, outline=OutlineParameters(cells=1764, marks=2)),
 }

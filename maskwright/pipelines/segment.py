@@ -15,6 +15,7 @@ from maskwright.matching.matcher import Matcher
 from maskwright.matching.views import View, Views
 from maskwright.models.devices import default_device
 from maskwright.models.dino import load_backbone
+from maskwright.models.sam import load_sam
 from maskwright.models.weights import Folder
 from maskwright.objects import Objects
 from maskwright.pipelines.gallery import Gallery
@@ -80,6 +81,7 @@ class Segmenter:
         self.track, self.instances, self.everywhere = track, instances, everywhere
         self.quality = QUALITIES[quality]
         self.gallery = Gallery(self.previews, load_backbone(self.device, weights), self.quality)
+        self.outliner = Outliner(load_sam(self.device, weights), self.quality.outline)
 
     def features(self, index: int) -> np.ndarray:
         """Encode one photo ahead of a run. Returns its (rows, columns, channels) unit vectors."""
@@ -92,7 +94,7 @@ class Segmenter:
 
     def predictor(self, sample: Sequence[View]) -> Predictor:
         """Return a predictor with these settings and no marks, for photos like `sample`."""
-        return Predictor(Matcher(sample, self.everywhere), Outliner())
+        return Predictor(Matcher(sample, self.everywhere), self.outliner.fresh())
 
     def run(
         self,

@@ -1,0 +1,109 @@
+"""The part of a photo that SAM 2.1 looks at, and the size at which it is encoded."""
+
+from collections.abc import Mapping, Sequence
+from hashlib import blake2b
+from itertools import combinations
+from math import ceil, floor, log2, sqrt
+from typing import TypeVar
+
+import numpy as np
+
+from maskwright.models.sam import CELL, STEP, Embedding, Sam
+from maskwright.objects import Box
+from maskwright.resampling import halve, resize
+
+LEAST_CELLS = 300  # with fewer, the network no longer recognises objects
+MOST_ZOOM = 3.0  # enlarging a photo further shows nothing new
+WINDOW = 14  # cells per side of the encoder's attention windows
+JOINED = 2.0  # a shared crop has at most this many times the area of each object's own
+ENCODING = 0.6  # the encoder's share of the time for one object
+Key = TypeVar("Key")
+
+
+class Crop:
+    """A part of a photo, at about `cells` cells. It is encoded when its features are first used.
+
+    Crops with the same `digest` have the same pixels.
+    """
+
+    def __init__(self, sam: Sam, photo: np.ndarray, box: Box, cells: float):
+        self.sam, self.box, part = sam, box, box.of(photo)
+        height, width = encoded_size(box, cells)
+        while part.shape[0] >= 2 * height and part.shape[1] >= 2 * width:
+            part = halve(part)  # much quicker than any other ratio
+        self._picture = resize(part, height, width)
+        self._embedding: Embedding | None = None
+        self.logits_shape = height // 4, width // 4
+        self.digest = height, blake2b(self._picture.data).digest()
+
+    @property
+    def embedding(self) -> Embedding:
+        height, width = self._picture.shape[:2]
+        self._embedding = self._embedding or self.sam.encode(self._picture, (height, width))
+        return self._embedding
+
+
+def crop_around(box: Box, shape: Sequence[int], margin: float) -> Box:
+    """Widen an object's box by `margin` times its size, inside a photo of `shape`.
+
+    The sides fall on multiples of a step that grows with the box, so that a slight change of the
+    box mostly gives the same crop again, whose features are then known.
+    """
+    size = sqrt(max(box.area, 1))
+    across, along = (margin * (side + size) / 2 + 0.01 * max(shape[:2]) for side in box.shape)
+    step = 2 ** max(floor(log2(size / 8)), 0)
+    sides = (box.left - along, box.top - across, box.right + along, box.bottom + across)
+    return (Box(*(round(side / step) * step for side in sides)) | box) & Box.whole(shape)
+
+
+def shared_crops(boxes: Mapping[Key, Box], cells: float) -> list[tuple[Box, float, list[Key]]]:
+    """Join the crops of objects that lie close together, so that they are encoded once.
+
+    Returns each crop's box, its number of cells, and its objects. One object gets `cells`, and
+    several get fewer each, so that the time grows more slowly than their number.
+    """
+    groups = [(box, [key]) for key, box in boxes.items()]
+    while pairs := [
+        ((a | b).area / max(a.area, b.area), i, j)
+        for (i, (a, _)), (j, (b, _)) in combinations(enumerate(groups), 2)
+        if (a | b).area <= JOINED * min(boxes[key].area for key in groups[i][1] + groups[j][1])
+    ]:
+        _, i, j = min(pairs)
+        box, keys = groups.pop(j)
+        groups[i] = groups[i][0] | box, groups[i][1] + keys
+    work = len(groups) * ENCODING + len(boxes) * (1 - ENCODING)
+    return [(box, max(cells / sqrt(work), LEAST_CELLS), keys) for box, keys in groups]
+
+
+def encoded_size(box: Box, cells: float) -> tuple[int, int]:
+    """Return a height and width of about `cells` cells, or fewer for a box of few pixels.
+
+    The shape is near that of the box, but leans to whole attention windows, as the encoder spends
+    as long on a window that is mostly padding.
+    """
+    cells = min(cells, max(box.area * (MOST_ZOOM / CELL) ** 2, LEAST_CELLS))
+    height, width = box.shape
+    rows = float(np.clip(sqrt(cells * height / width), sqrt(cells) / 2, 2 * sqrt(cells)))
+
+    def pixels(count: float) -> int:
+        whole = max(ceil(count / WINDOW - 0.5), 1) * WINDOW
+        count = whole if abs(count - whole) < 0.13 * whole else count
+        return max(round(count * CELL / STEP), 2) * STEP
+
+    first = pixels(rows)
+    return first, pixels(cells * CELL / first)
+
+
+def cut_sides(logits: np.ndarray, box: Box, shape: Sequence[int]) -> list[bool]:
+    """Tell for left, top, right and bottom whether the object goes on beyond its crop."""
+    borders = logits[:, 0], logits[0], logits[:, -1], logits[-1]
+    return [
+        side != limit and np.count_nonzero(border > 0) > 1
+        for border, side, limit in zip(borders, box, Box.whole(shape), strict=True)
+    ]
+
+
+def extended(box: Box, sides: Sequence[bool], shape: Sequence[int]) -> Box:
+    """Move the chosen sides of a crop outwards by a third of its size."""
+    wide = box.widened(sqrt(box.area) / 3, shape)
+    return Box(*(new if moves else old for old, new, moves in zip(box, wide, sides, strict=True)))

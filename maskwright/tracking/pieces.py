@@ -1,0 +1,60 @@
+"""The connected pieces of masks: which are specks, and which the network missed."""
+
+import cv2
+import numpy as np
+
+SURE = 4.0  # a logit
+
+
+def pieces(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a map of the pieces' numbers, from 1, and the area of each number. That of 0 is 0."""
+    _, numbers, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    stats[0, cv2.CC_STAT_AREA] = 0
+    return numbers, stats[:, cv2.CC_STAT_AREA]
+
+
+def without_specks(logits: np.ndarray, least: float) -> np.ndarray:
+    """Remove each piece and fill each hole whose logits sum to less than `least`.
+
+    So a small piece stays only if the network is sure of it. The largest piece always stays.
+    """
+    for sign in (1, -1):
+        numbers, areas = pieces(sign * logits > 0)
+        weak = np.bincount(numbers.ravel(), sign * logits.ravel(), len(areas)) < least
+        weak[[0, areas.argmax()]] = False
+        logits = np.where(weak[numbers], np.float32(-2 * sign), logits)
+    return logits
+
+
+def without_crumbs(mask: np.ndarray, least: float) -> np.ndarray:
+    """Remove the pieces and holes of a boolean mask that have fewer than `least` pixels."""
+    cleaned = mask.astype(np.uint8)
+    outlines, links = cv2.findContours(cleaned, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    areas = [cv2.contourArea(outline) for outline in outlines]
+    least = min(least, max(areas, default=0))
+    for outline, area, link in zip(outlines, areas, links[0] if areas else (), strict=True):
+        is_hole = link[3] >= 0
+        if area < least and not (is_hole and areas[link[3]] < least):
+            cv2.drawContours(cleaned, [outline], 0, int(is_hole), cv2.FILLED)
+    return cleaned.view(bool)
+
+
+def missed(found: np.ndarray, outlined: np.ndarray, width: int, share: float) -> np.ndarray:
+    """Return the parts of `found` that `outlined` lacks, if they are thick and large.
+
+    A part counts if it is `width` pixels wide, and has `share` of the area of `found`.
+    """
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width | 1,) * 2)
+    rest = cv2.morphologyEx((found & ~outlined).view(np.uint8), cv2.MORPH_OPEN, disc)
+    numbers, areas = pieces(rest)
+    return (areas > share * np.count_nonzero(found))[numbers]
+
+
+def contested(logits: np.ndarray, priors: np.ndarray) -> np.ndarray:
+    """Give each pixel that several objects claim to one of them. Both arrays are (objects, h, w).
+
+    Beyond `SURE`, a larger logit is no better claim, so that the `priors` decide.
+    """
+    claims = np.where(logits > 0, logits.clip(max=SURE) + priors, -np.inf)
+    loses = (logits > 0) & (claims.argmax(axis=0) != np.arange(len(logits))[:, None, None])
+    return np.where(loses, -logits, logits)

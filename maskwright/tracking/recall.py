@@ -1,0 +1,52 @@
+"""Remembering an object in one crop, and outlining it in another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from maskwright.models.sam import PADDING, Memory
+from maskwright.resampling import resize
+from maskwright.tracking.crops import Crop
+
+SURROUNDINGS = 2  # cells around the object that a memory keeps; the rest only costs time
+NO_POINTER = np.zeros(0, np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """One object in a crop, as the network sees it."""
+
+    logits: np.ndarray  # (h, w)
+    iou: float  # as the network predicts it
+    presence: float  # a logit, below 0 if the object seems hidden
+    pointer: np.ndarray
+
+
+def remember(crop: Crop, mask: np.ndarray, pointer: np.ndarray = NO_POINTER) -> Memory:
+    """Remember an object by its soft mask over the crop, which may have any size."""
+    mask = mask.astype(np.float32, copy=False)
+    cells = (resize(mask, *crop.embedding.grid) > 0.02 * mask.max()).view(np.uint8)
+    near = cv2.dilate(cells, np.ones((2 * SURROUNDINGS + 1,) * 2, np.uint8))
+    return crop.sam.memorise(crop.embedding, mask, pointer, near.view(bool))
+
+
+def remember_mark(crop: Crop, mask: np.ndarray) -> Memory:
+    """Remember a known boolean mask of the crop, with the pointer that the decoder gives it."""
+    rows, columns = crop.embedding.logits_shape
+    soft = resize(mask * np.uint8(255), 4 * rows, 4 * columns) / np.float32(255)
+    hint = 20 * resize(soft, rows, columns) - 10
+    decoded = crop.sam.decode(crop.embedding, np.array([[[0, 0, PADDING]]]), hint[None])
+    return remember(crop, soft, decoded.pointers[0, 0])
+
+
+def candidates(crop: Crop, memories: Sequence[tuple[int, Memory]]) -> list[Outline]:
+    """Return the network's three outlines of a remembered object, the most promising first."""
+    logits, ious, pointers, presence = (
+        part[0] for part in crop.sam.recall(crop.embedding, memories)
+    )
+    return [
+        Outline(logits[i].copy(), float(ious[i]), float(presence), pointers[i])
+        for i in 1 + np.argsort(-ious[1:], kind="stable")
+    ]
