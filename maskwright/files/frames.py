@@ -154,7 +154,8 @@ class Clips:
         A mark names its frame as `12=FILE`, `1.5s=FILE` or `a.mp4:12=FILE`, or by the last number
         in the file's name. Digits of the clip's own name do not count.
         """
-        rewritten, stems = [], set()
+        rewritten: list[str] = []
+        stems: set[str] = set()
         for argument in arguments:
             owner, path = split_mark(argument)
             if not path.exists():

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -183,7 +183,7 @@ class Video:
 
     def _open(self) -> Any:
         try:
-            container = av.open(str(self.path.absolute()))
+            container: Any = av.open(str(self.path.absolute()))
         except (av.FFmpegError, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else "it is cut short, or no video"
             raise UnreadableError(f"{self.path}: {cause}; copy it again") from None
@@ -203,9 +203,11 @@ def _decode(container: Any, start: int | None) -> Iterator[av.VideoFrame]:
         with suppress(av.FFmpegError):
             if start is not None:
                 container.seek(start, stream=stream)
-            for packet in container.demux(stream):
+            packets: Iterator[Any] = chain((p for p in container.demux(stream) if p.size), [None])
+            for packet, following in pairwise(packets):
                 has_begun = has_begun or packet.is_keyframe
-                if has_begun and packet.size:
+                # A broken last packet would take with it the frames that other threads still hold.
+                if has_begun and not (following is None and packet.is_corrupt):
                     with suppress(av.FFmpegError):
                         yield from decoder.decode(packet)
         with suppress(av.FFmpegError):
@@ -265,7 +267,7 @@ def _to_standard_range(picture: np.ndarray, curve: int) -> np.ndarray:
         nits = 1e4 * ((root - 0.8359375).clip(0) / (18.8515625 - 18.6875 * root)) ** (16384 / 2610)
     light = nits / 203
     light = np.where(light < 0.5, light, 1 - 0.25 / light.clip(0.5))  # highlights roll off
-    linear = cv2.transform(np.uint16(light * 65535)[picture >> 6], _BT2020_TO_SRGB)
+    linear: np.ndarray = cv2.transform(np.uint16(light * 65535)[picture >> 6], _BT2020_TO_SRGB)
     levels = np.linspace(0, 1, 65536)
     srgb = np.where(levels < 0.0031308, 12.92 * levels, 1.055 * levels ** (1 / 2.4) - 0.055)
     return np.rint(255 * srgb).astype(np.uint8)[linear]

@@ -23,8 +23,12 @@ KINDS = [
 ]
 
 
+@pytest.mark.parametrize("threads", ["1", "4"])
 @pytest.mark.parametrize(("name", "codec", "muxer"), KINDS)
-def test_any_frame_comes_in_any_order_and_a_cut_is_named(clip, frame_numbers, name, codec, muxer):
+def test_any_frame_comes_in_any_order_and_a_cut_is_named(
+    clip, frame_numbers, monkeypatch, name, codec, muxer, threads
+):
+    monkeypatch.setenv("OMP_NUM_THREADS", threads)
     number_of = frame_numbers[1]
     path = clip(name, 60, codec, muxer=muxer)
     video = Video(path)

@@ -118,7 +118,7 @@ class Labelme(Export):
             for item in self._objects(index, objects)
             for points in editable_polygons(item)
         ]
-        document = {
+        document: dict[str, Any] = {
             "version": "5.0.1",
             "flags": {},
             "shapes": shapes,

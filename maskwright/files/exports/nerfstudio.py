@@ -67,7 +67,7 @@ class Nerfstudio(Export):
             if self._frames and (path := copies.get(self._copy_name(index, "file_path", factor))):
                 upright, orientation = read_header(path)
                 shape = list(upright[:: -1 if orientation >= 5 else 1])
-                check_proportions(shape, mask.shape, str(path))
+                check_proportions(tuple(shape), mask.shape, str(path))
             small = cv2.resize(mask, shape[::-1], interpolation=cv2.INTER_AREA)
             files[self._mask_name(index, factor)] = encode_png(hard(small))
         return files

@@ -79,4 +79,4 @@ def _large_pieces(item: Object, min_area: int, only_largest: bool) -> Object:
     is_kept = areas >= max(min_area, 1)
     if only_largest:
         is_kept &= np.arange(len(areas)) == areas.argmax()
-    return item.with_mask(is_kept[pieces], item.box)
+    return item.with_mask(is_kept.take(np.asarray(pieces, np.int32)), item.box)
