@@ -17,6 +17,7 @@ from maskwright.threads import compiled, run_ranges
 
 WORKING_PIXELS = 1_000_000
 LENS = 0.7  # the blur of a hard edge, in pixels
+NOISE = 12.0  # grey levels: the least deviation of either side's colour
 FAINT = 30.0  # grey levels: between colours nearer than this, full-size detail counts for little
 
 
@@ -61,13 +62,18 @@ def _shrunk(image: np.ndarray, height: int, width: int) -> np.ndarray:
 
 
 def side_colours(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    """Return the object's colour and the background's near each place, (h, w, 6) at half size."""
+    """Describe the nearest pure pixels of the object and of the background, at half the size.
+
+    Returns (h, w, 8): the object's mean colour and its variance, then the background's.
+    """
     height, width = ((side + 1) // 2 for side in alpha.shape)
+    terms = cv2.merge([np.ones_like(alpha), colours, np.einsum("...c,...c", colours, colours)])
     sides = []
     for share in (alpha, 1 - alpha):
         weight = np.maximum(8 * share - 7, 0) ** 2 + 1e-4 * share * share
-        sums = cv2.merge([weight, colours * weight[..., None]])
-        sides.append(nearby_means(cv2.resize(sums, (width, height))))
+        means = nearby_means(cv2.resize(terms * weight[..., None], (width, height)))
+        means[..., 3] += NOISE**2 - np.einsum("...c,...c", means[..., :3], means[..., :3])
+        sides.append(means)
     return np.concatenate(sides, axis=2)
 
 
@@ -77,7 +83,7 @@ def _finish(
 ) -> None:
     """Decide the alpha and the colour of the photo's pixels in each of the working size's `cells`."""
     (rows, columns, _), (height, width, _) = maps.shape, rgba.shape
-    small, side = np.empty(5), np.empty(6)
+    small, side = np.empty(5), np.empty(8)
     for cell in range(start, stop):
         row, column = cells[cell, 0], cells[cell, 1]
         for y in range(row * height // rows, (row + 1) * height // rows):
@@ -87,16 +93,16 @@ def _finish(
                 interpolate(sides, down * sides.shape[0], across * sides.shape[1], side)
                 detail, contrast = 0.0, FAINT**2
                 for c in range(3):
-                    detail += (rgba[y, x, c] - small[2 + c]) * (side[c] - side[3 + c])
-                    contrast += (side[c] - side[3 + c]) ** 2
+                    detail += (rgba[y, x, c] - small[2 + c]) * (side[c] - side[4 + c])
+                    contrast += (side[c] - side[4 + c]) ** 2
                 # Detail in a pixel that is nearly pure is texture, and no hair.
                 mixed = min(25 * small[0] * (1 - small[0]), 1.0)
                 alpha = min(max(small[0] + mixed * detail / contrast, 0.0), 1.0)
                 alpha = small[1] * alpha + (1 - small[1]) * rgba[y, x, 3] / 255
                 rgba[y, x, 3] = np.uint8(255 * alpha + 0.5)
                 if 0 < rgba[y, x, 3] < 255:
-                    # What the two smooth colours leave unexplained is shared between them.
-                    share = alpha / (alpha**2 + (1 - alpha) ** 2)
+                    # What the two smooth colours leave unexplained is shared by their variances.
+                    share = alpha * side[3] / (alpha**2 * side[3] + (1 - alpha) ** 2 * side[7])
                     for c in range(3):
-                        rest = rgba[y, x, c] - alpha * side[c] - (1 - alpha) * side[3 + c]
+                        rest = rgba[y, x, c] - alpha * side[c] - (1 - alpha) * side[4 + c]
                         rgba[y, x, c] = np.uint8(min(max(side[c] + share * rest, 0.0), 255.0) + 0.5)
