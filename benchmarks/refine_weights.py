@@ -21,7 +21,7 @@ from maskwright.models.dino import load_backbone
 from maskwright.pipelines.refine import crops_of
 from maskwright.pipelines.refine_crop import encode
 from maskwright.pipelines.refine_cues import edge_trust, find_cues
-from maskwright.star.outline import signed_distance
+from maskwright.regions import signed_distance
 
 POINTS = 1200  # per instance
 LEAN = 0.25  # added to the bias, since the CRF that follows wears objects down

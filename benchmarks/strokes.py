@@ -1,12 +1,16 @@
-"""Mean IoU from brush strokes, beside OpenCV's GrabCut: python benchmarks/strokes.py DATA
+"""Clicks, strokes and boxes beside their peers: python benchmarks/strokes.py DATA [PART ...]
 
-The settings were chosen on the even photos by name. The odd ones are held out.
+The settings were chosen on the even photos by name. The odd ones are held out, and are the ones
+measured unless --tuning is given.
 """
 
 import argparse
 import time
 from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,7 +19,18 @@ from maskwright.arrays import UNSCORED
 from maskwright.files.images import read_photo
 from maskwright.files.masks import read_mask, read_strokes
 from maskwright.metrics import iou
-from maskwright.pipelines.cut import Canvas
+from maskwright.objects import Box, Category, Mark, Object
+from maskwright.pipelines.canvas import Canvas, Request
+from maskwright.pipelines.cut import cut_mark
+from maskwright.regions import depth
+
+TARGET, MOST_CLICKS = 0.9, 20
+MODEL = "facebook/sam2.1-hiera-tiny"
+Click = Callable[[int, int, bool], np.ndarray]  # from x, y and "on the object" to the new mask
+
+
+def score(mask: np.ndarray, truth: np.ndarray) -> float:
+    return iou(mask, truth == 1, truth != UNSCORED)
 
 
 def grab_cut(photo: np.ndarray, strokes: np.ndarray) -> np.ndarray:
@@ -34,51 +49,118 @@ def middle_click(strokes: np.ndarray) -> np.ndarray:
     return click
 
 
-def correction(mask: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Return a dab of at most 8 pixels' radius in the middle of the mask's thickest error."""
-    errors = [np.pad((mask == 0) & (truth == 1), 1), np.pad((mask > 0) & (truth == 0), 1)]
-    depths = np.array([cv2.distanceTransform(e.view(np.uint8), cv2.DIST_L2, 3) for e in errors])
-    kind, y, x = map(int, np.unravel_index(depths.argmax(), depths.shape))
-    radius = int(min(0.7 * depths.max(), 8))
-    return cv2.circle(np.zeros_like(mask), (x - 1, y - 1), radius, kind + 1, -1)
+def simulate(click: Click, truth: np.ndarray, most: int) -> list[float]:
+    """Click in the middle of the thickest error until the target is met. Return each IoU."""
+    mask, scores = np.zeros(truth.shape, bool), [0.0]
+    while scores[-1] < TARGET and len(scores) <= most:
+        depths = np.array([depth(mask & (truth == 0)), depth(~mask & (truth == 1))])
+        is_object, y, x = map(int, np.unravel_index(depths.argmax(), depths.shape))
+        mask = click(x, y, bool(is_object))
+        scores.append(score(mask, truth))
+    return scores[1:]
 
 
-def measure(photo: np.ndarray, strokes: np.ndarray, truth: np.ndarray) -> dict[str, list[float]]:
-    """Return each method's IoU and processor seconds."""
-    canvas, masks, rows = Canvas(photo), {}, {}
-    methods = {
-        "GrabCut": lambda: grab_cut(photo, strokes),
-        "star": lambda: Canvas(photo, "star").cut_full(photo, strokes),
-        "deep": lambda: canvas.cut_full(photo, strokes),
-        "deep, object strokes only": lambda: canvas.cut_full(photo, strokes * (strokes == 1)),
-        "deep, one click": lambda: canvas.cut_full(photo, middle_click(strokes)),
-        "deep, then one correction": lambda: canvas.cut_full(
-            photo, correction(masks["deep"], truth), masks["deep"]
-        ),
-    }
-    for name, method in methods.items():
-        start = time.process_time()
-        masks[name] = method()
-        seconds = time.process_time() - start
-        rows[name] = [iou(masks[name], truth == 1, truth != UNSCORED), seconds]
-    return rows
+def our_clicks(canvas: Canvas, truth: np.ndarray, most: int = MOST_CLICKS) -> list[float]:
+    """Click as on the page, where each click changes only what connects to it."""
+    held, inside, outside = None, [], []
+
+    def click(x: int, y: int, is_object: bool) -> np.ndarray:
+        nonlocal held
+        dot = Object(1, Category.numbered(1), Box(x, y, x + 1, y + 1), np.ones((1, 1), bool))
+        request = Request("object" if is_object else "background", dot, held, inside, outside)
+        change = canvas.settle(request, canvas.propose(request)) | dot
+        held = change if held is None else held | change if is_object else held - change
+        (inside if is_object else outside).append(dot)
+        return held.mask_in(Box.whole(truth.shape))
+
+    return simulate(click, truth, most)
+
+
+@cache
+def stock_model() -> tuple[Any, Any]:
+    from transformers import Sam2Model, Sam2Processor, logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    model = Sam2Model.from_pretrained(MODEL).eval().requires_grad_(False)
+    return model, Sam2Processor.from_pretrained(MODEL)
+
+
+def stock_clicks(photo: np.ndarray) -> Callable[[], Click]:
+    """Encode at 1,024 pixels in float32. Each call of the result begins a series of clicks.
+
+    The first click takes the candidate that SAM rates best, and later ones feed the logits back.
+    """
+    import torch
+
+    model, processor = stock_model()
+    embeddings = model.get_image_embeddings(
+        processor(images=photo, return_tensors="pt").pixel_values
+    )
+
+    def begin() -> Click:
+        points, labels, hint = [], [], None
+
+        def click(x: int, y: int, is_object: bool) -> np.ndarray:
+            nonlocal hint
+            points.append([x * 1024 / photo.shape[1], y * 1024 / photo.shape[0]])
+            labels.append(int(is_object))
+            output = model(
+                image_embeddings=embeddings,
+                input_points=torch.tensor([[points]]),
+                input_labels=torch.tensor([[labels]]),
+                input_masks=hint,
+                multimask_output=hint is None,
+            )
+            hint = output.pred_masks[:, :, output.iou_scores.argmax()].clamp(-32, 32)
+            return cv2.resize(hint[0, 0].numpy(), photo.shape[1::-1]) > 0
+
+        return click
+
+    return begin
+
+
+def measure(
+    part: str, photo: np.ndarray, strokes: np.ndarray, truth: np.ndarray
+) -> dict[str, float]:
+    canvas, click = Canvas(photo), middle_click(strokes)
+    if part == "classic":
+        star = cut_mark(canvas, Mark(strokes=strokes), "star").class_map()
+        return {"GrabCut": score(grab_cut(photo, strokes), truth), "star": score(star, truth)}
+    if part == "stock":
+        begin, (y, x) = stock_clicks(photo), np.argwhere(click)[0].tolist()
+        rows = {"one click": score(begin()(x, y, True), truth)}
+        scores = simulate(begin(), truth, MOST_CLICKS)
+    else:
+        marks = {
+            "strokes": Mark(strokes=strokes),
+            "the object's strokes": Mark(strokes=strokes * (strokes == 1)),
+            "one click": Mark(strokes=click),
+            "a box": Mark(boxes={1: Box.around(truth == 1).widened(5, truth.shape)}),
+        }
+        rows = {name: score(cut_mark(canvas, m).class_map(), truth) for name, m in marks.items()}
+        scores = our_clicks(canvas, truth)
+    return rows | {f"clicks to {TARGET}": len(scores), "share that misses it": scores[-1] < TARGET}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds scribbles/")
-    folder = parser.parse_args().data / "scribbles"
-    results = defaultdict(list)
-    for path in sorted((folder / "images").iterdir()):
-        strokes = read_strokes(folder / "strokes" / f"{path.stem}.png")
-        truth = read_mask(next((folder / "masks").glob(f"{path.stem}.*")))
-        for name, row in measure(read_photo(path), strokes, truth).items():
-            results[name].append(row)
-    print(f"{'':28}{'tuning':>8}{'held out':>10}{'all':>8}{'median s':>10}")
-    for name, rows in results.items():
-        scores, seconds = np.transpose(rows)
-        means = f"{scores[::2].mean():8.3f}{scores[1::2].mean():10.3f}{scores.mean():8.3f}"
-        print(f"{name:28}{means}{np.median(seconds):10.2f}")
+    parser.add_argument("parts", nargs="*", default=["deep", "stock", "classic"])
+    parser.add_argument("--tuning", action="store_true", help="measure the even photos")
+    arguments = parser.parse_args()
+    folder = arguments.data / "scribbles"
+    paths = sorted((folder / "images").iterdir())[0 if arguments.tuning else 1 :: 2]
+    for part in arguments.parts:
+        results, start = defaultdict(list), time.process_time()
+        for path in paths:
+            strokes = read_strokes(folder / "strokes" / f"{path.stem}.png")
+            truth = read_mask(next((folder / "masks").glob(f"{path.stem}.*")))
+            for name, value in measure(part, read_photo(path), strokes, truth).items():
+                results[name].append(value)
+        print(f"{part}: {len(paths)} photos in {time.process_time() - start:.0f} CPU seconds")
+        for name, values in results.items():
+            print(f"  {name:24}{np.mean(values):7.3f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,3 +14,14 @@ def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
 def halve(image: np.ndarray) -> np.ndarray:
     """Shrink to half. Bilinear sampling averages 2×2 pixels here, and is quick at odd sizes too."""
     return cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+
+
+def shrink(image: np.ndarray, side: int) -> np.ndarray:
+    """Scale an image down until its longer side is at most `side`."""
+    scale = side / max(image.shape[:2])
+    while scale <= 0.5 and min(image.shape[:2]) > 1:  # halving is much quicker than averaging
+        image = halve(image)
+        scale = side / max(image.shape[:2])
+    if scale >= 1:
+        return image
+    return resize(image, *(max(1, round(length * scale)) for length in image.shape[:2]))

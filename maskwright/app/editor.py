@@ -1,132 +1,194 @@
 """What the page shows of one photo, and the edits that it can make there."""
 
-import io
 import threading
-from collections.abc import Callable
-from functools import lru_cache, partial
+from collections.abc import Collection
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
-import cv2
 import numpy as np
-from PIL import Image
 
-from maskwright.app.drawing import Drawing
-from maskwright.app.project import Project
-from maskwright.arrays import labels_in
+from maskwright.app import edits
+from maskwright.app.drawings import Drawings
+from maskwright.app.gestures import (
+    Corners,
+    Gesture,
+    check_in_view,
+    request_of,
+    strokes_under,
+    target_of,
+    visible,
+)
+from maskwright.app.outlines import Outline, describe_object, describe_stroke, outline
 from maskwright.errors import InputError
-from maskwright.files.images import read_photo
-from maskwright.pipelines.cut import shrink_photo
-from maskwright.pipelines.marks import canvas_of
-from maskwright.pipelines.segment import Segmenter
-from maskwright.report.pictures import SIDE, outlined, shaded
+from maskwright.files.drawing import Drawing, Stroke
+from maskwright.files.images import read_opaque
+from maskwright.objects import Category, Object, Objects
+from maskwright.pipelines.canvas import Canvas
+from maskwright.workspace import Runner
+
+KEPT_CANVASES = 3
 
 
 class Editor:
-    def __init__(self, project: Project, segmenter: Segmenter) -> None:
-        self.project = project
-        self._cutting = threading.Lock()
-        self.canvas = lru_cache(4)(partial(canvas_of, segmenter))
-        self._open: tuple[int, str | None, Drawing] | None = None
+    def __init__(self, runner: Runner) -> None:
+        self.workspace, self._runner = runner.workspace, runner
+        self.drawings = Drawings(self.workspace, self.canvas)
+        self._canvases = lru_cache(KEPT_CANVASES)(self._open)
+        self._opening, self._editing = threading.Lock(), threading.Lock()
+        self._is_warm = False
 
-    def prepare(self, index: int) -> None:
-        """Compute the photo's features and load the kernels, so that a first stroke is quick."""
-        with self._cutting:
-            canvas = self.canvas(index)
-            if "deep" not in vars(canvas):
-                click = np.zeros(canvas.deep.photo.shape[:2], bool)
-                click[len(click) // 2, click.shape[1] // 2] = True
-                canvas.deep.start(click, np.zeros_like(click))
+    def canvas(self, index: int) -> Canvas:
+        return self._opened(index)[0]
+
+    def prepare(self, index: int, view: Corners | None) -> None:
+        """Encode what is on the screen, so that the first click does not wait."""
+        canvas, shape = self.canvas(index), self.workspace.photos[index].shape
+        canvas.prepare(visible(view, shape))
+        if not self._is_warm:  # the first click of all also loads the decoder and the kernels
+            self._is_warm = True
+            box = visible(view, shape)
+            middle = (box.left + box.right) / 2, (box.top + box.bottom) / 2
+            click = Gesture(tool="object", points=[middle], view=view, choice=1)
+            blank = Drawing(Objects.of(shape))
+            self._region(index, click, self._stroke(index, click, blank), blank)
 
     def view(self, index: int) -> dict[str, Any]:
-        """Return the outlines of the photo's strokes and of its mask."""
-        with self.project.lock:
-            entry, drawing = self.project.entries[index], self._drawing(index)
-            strokes, underlay = drawing.strokes, drawing.underlay
-            is_applied = entry.stamp and entry.made_from.get("strokes") == entry.strokes
-            is_live = entry.strokes and not is_applied and not entry.retouched
-            mask = None if is_live else self.project.result(index)
-        if is_live:
-            with self._cutting:
-                mask = self.canvas(index).cut(strokes, underlay)
+        """Return the outlines of the photo's objects and strokes."""
+        self.workspace.refresh([index])
+        stamp, drawing = self.drawings.stamp(index), self.drawings.read(index)
+        history, here = self.drawings.histories[index], {item.id for item in drawing.objects}
+        known = self._known(index)
         return {
-            "strokes": outlines(strokes),
-            "mask": None if mask is None else outlines(mask),
-            "canUndo": bool(entry.history.past) and not entry.retouched,
-            "canRedo": bool(entry.history.future) and not entry.retouched,
+            "stamp": stamp,
+            "objects": [describe_object(item) for item in drawing.objects],
+            "missing": [{"id": id, "number": known[id]} for id in sorted(known.keys() - here)],
+            "strokes": [describe_stroke(one) for one in drawing.strokes if one.paint.box.area],
+            "awaitsObject": bool(drawing.strokes) and drawing.awaits_object,
+            "canUndo": bool(history.past),
+            "canRedo": bool(history.future),
         }
 
-    def paint(
-        self, index: int, value: int, points: list[tuple[float, float]], width: float
-    ) -> None:
-        def change(drawing: Drawing) -> None:
-            is_first = self.project.entries[index].strokes is None
-            drawing.paint(value, points, width, self.project.result(index) if is_first else None)
+    def preview(self, index: int, gesture: Gesture) -> Outline | None:
+        """Return roughly what a gesture would add or remove. Nothing is saved."""
+        if gesture.tool == "eraser":
+            return None
+        canvas, drawing = self.canvas(index), self.drawings.read(index)
+        request = request_of(gesture, self._stroke(index, gesture, drawing), drawing)
+        if request.is_void or (gesture.hover and not canvas.is_prepared(request.view)):
+            return None
+        proposal = canvas.propose(request)
+        return outline(proposal.change, proposal.window) if proposal.change.any() else None
 
-        self._edit(index, change, keeps_drawing=True)
+    def draw(self, index: int, gesture: Gesture) -> int | None:
+        """Carry out a gesture, and return the id of the object that it went to."""
+        with self._editing:
+            self.workspace.refresh([index])
+            drawing = self.drawings.read(index)
+            paint = gesture.paint(self._category(gesture.number), drawing.objects.shape)
+            if not paint.box.area:
+                return None
+            if gesture.tool == "eraser":
+                self._erase(index, gesture, paint, drawing)
+                return None
+            is_again = gesture.again and any(s.paint.box == paint.box for s in drawing.strokes[-1:])
+            if is_again:
+                drawing = edits.without_last_stroke(drawing)
+            stroke = self._stroke(index, gesture, drawing)
+            region = self._region(index, gesture, stroke, drawing)
+            if gesture.tool == "box" and not region.box.area:
+                raise InputError("Nothing new was found in that box; click on the object instead")
+            self.drawings.write(index, edits.painted(drawing, stroke, region), not is_again)
+            return stroke.paint.id or None
 
-    def act(self, index: int, action: str) -> None:
-        """Undo, redo, keep the mask as a prior, start from an empty one, or unmark the photo."""
-
-        def keep(drawing: Drawing) -> None:
-            if (mask := self.project.result(index)) is None:
+    def act(self, index: int, action: str, ids: Collection[int], number: int) -> None:
+        """Change a photo's mark as a whole, or the objects `ids`, which may get class `number`."""
+        steps = {"undo": self.drawings.undo, "redo": self.drawings.redo}
+        with self._editing:
+            self.workspace.refresh([index])
+            if step := (steps | {"unmark": self.drawings.unmark}).get(action):
+                return step(index)
+            drawing, status = self.drawings.read(index), self.workspace.status(index)
+            if action == "keep" and status.version is None and not drawing.objects:
                 raise InputError("This photo has no mask yet; apply the marks first")
-            drawing.pin(mask)
+            changes = {
+                "keep": lambda: edits.kept(drawing, self.workspace.marked_classes()),
+                "empty": lambda: edits.emptied(drawing),
+                "delete": lambda: edits.deleted(drawing, ids),
+                "merge": lambda: edits.merged(drawing, ids),
+                "reclass": lambda: edits.reclassed(drawing, ids, self._category(number)),
+            }
+            self.drawings.write(index, changes[action]())
 
-        changes: dict[str, Callable[[Drawing], None]] = {
-            "undo": lambda drawing: drawing.history.undo(),
-            "redo": lambda drawing: drawing.history.redo(),
-            "unmark": lambda drawing: drawing.history.write(None),
-            "empty": Drawing.empty,
-            "keep": keep,
-        }
-        self._edit(index, changes[action], keeps_drawing=False)
+    def set_class(self, category: Category) -> None:
+        """Add, rename or recolour a class. Once it has a name, its objects are instances."""
+        with self._editing:
+            classes = self.workspace.classes
+            taken = {
+                one.name.casefold() for one in classes.values() if one.number != category.number
+            }
+            if category.name.casefold() in taken:
+                raise InputError(f"There is a class {category.name} already; choose another name")
+            if not classes:  # the page has shown the first class from the start
+                self.workspace.set_class(Category.numbered(1))
+            old = classes.get(category.number, category)
+            self.workspace.set_class(replace(category, coco_id=old.coco_id))
+            if old.name == category.name or self.workspace.has_instances():
+                return
+            for index in range(len(self.workspace.photos)):
+                saved = self.drawings.painted(index)
+                if saved and category.number in saved.objects.categories:
+                    self.drawings.write(index, self.drawings.read(index), is_new_step=False)
 
-    def picture(self, index: int, side: int) -> bytes:
-        """Return the upright photo as a JPEG file, no longer than `side`."""
-        photo = shrink_photo(read_photo(self.project.photos[index].path, side * 3 // 4), side)
-        buffer = io.BytesIO()
-        Image.fromarray(photo).save(buffer, "JPEG", quality=92)
-        return buffer.getvalue()
+    def _erase(self, index: int, gesture: Gesture, eraser: Object, drawing: Drawing) -> None:
+        if wrong := strokes_under(eraser, drawing):
+            view = visible(gesture.view, drawing.objects.shape)
+            after = edits.erased(drawing, wrong)
+            check_in_view(edits.differences(drawing, after), view)
+            self.drawings.write(index, after)
 
-    def thumbnail(self, index: int) -> bytes:
-        if picture := self.project.thumbnail(index):
-            return picture
-        try:
-            photo = read_photo(self.project.photos[index].path, SIDE)
-        except InputError as error:
-            self.project.fail(index, str(error))
-            raise
-        mask = self.project.result(index)
-        return shaded(photo) if mask is None else outlined(photo, mask)
+    def _stroke(self, index: int, gesture: Gesture, drawing: Drawing) -> Stroke:
+        assert gesture.tool != "eraser"
+        paint = gesture.paint(self._category(gesture.number), drawing.objects.shape)
+        if gesture.tool != "background":
+            paint = replace(paint, id=target_of(gesture, paint, drawing, self._known(index)))
+        return Stroke(gesture.tool, paint, gesture.exact and gesture.tool != "box")
 
-    def _edit(self, index: int, change: Callable[[Drawing], None], keeps_drawing: bool) -> None:
-        with self.project.lock:
-            entry, drawing = self.project.entries[index], self._drawing(index)
-            if entry.retouched:
-                raise InputError(
-                    f"{entry.mask} was retouched in another program, and stays as it is; "
-                    "move it away to paint here again"
-                )
-            self._open = None
-            change(drawing)
-            self.project.look([index])
-            if keeps_drawing:
-                self._open = index, entry.strokes, drawing
+    def _region(self, index: int, gesture: Gesture, stroke: Stroke, drawing: Drawing) -> Object:
+        """Return the pixels that a stroke gives to its object, or to the background."""
+        (canvas, opaque), region = self._opened(index), stroke.paint
+        request = request_of(gesture, stroke, drawing)
+        if not (stroke.is_exact or request.is_void):
+            found = canvas.settle(request, canvas.propose(request))
+            # A click only points, so its disc must not spill over the edge of what it found.
+            is_pointer = gesture.is_click and found.area > stroke.paint.area
+            region = (
+                found
+                if stroke.tool == "box"
+                else found | (request.stroke if is_pointer else region)
+            )
+        if opaque is None or not region.box.area:
+            return region
+        return region.with_mask(region.mask & region.box.of(opaque), region.box)
 
-    def _drawing(self, index: int) -> Drawing:
-        """Return the photo's drawing, read again only if its file has changed."""
-        self.project.look([index])
-        key = index, self.project.entries[index].strokes
-        if self._open is None or self._open[:2] != key:
-            self._open = *key, self.project.drawing(index)
-        return self._open[2]
+    def _category(self, number: int) -> Category:
+        return self.workspace.classes.get(number) or Category.numbered(number)
 
+    def _known(self, index: int) -> dict[int, int]:
+        """Return the class of each object that is marked in the same clip, by its id."""
+        workspace, known = self.workspace, {}
+        if workspace.is_tracked():
+            folder = workspace.photos[index].name.rpartition("/")[0]
+            for other in workspace.marks.entries():
+                is_inside = other < len(workspace.photos)
+                if is_inside and workspace.photos[other].name.rpartition("/")[0] == folder:
+                    known |= self.drawings.classes_by_id(other)
+        return known
 
-def outlines(labels: np.ndarray) -> dict[str, Any]:
-    """Return a label map as polygons through its edge pixels, [x, y, x, y, ...] each, by label."""
-    shapes = {}
-    for label in labels_in(labels):
-        inside = (labels == label).view(np.uint8)
-        contours = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-        shapes[label] = [contour.ravel().tolist() for contour in contours]
-    return {"width": labels.shape[1], "height": labels.shape[0], "shapes": shapes}
+    def _opened(self, index: int) -> tuple[Canvas, np.ndarray | None]:
+        with self._opening:
+            return self._canvases(index, self.workspace.status(index).photo_version)
+
+    def _open(self, index: int, _version: str) -> tuple[Canvas, np.ndarray | None]:
+        canvas = Canvas(self.workspace.read(index), self._runner.device, self._runner.weights)
+        return canvas, read_opaque(self.workspace.photos[index].path)

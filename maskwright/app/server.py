@@ -10,16 +10,18 @@ from typing import Annotated, Any, Literal
 import uvicorn
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi import Path as PathPart
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StringConstraints
 
 from maskwright.app.editor import Editor
+from maskwright.app.gestures import ClassNumber, Corners, Gesture
 from maskwright.app.guard import Guard
 from maskwright.app.jobs import Jobs
-from maskwright.app.project import Project
-from maskwright.arrays import MAX_LABELS
+from maskwright.app.overview import Overview
+from maskwright.app.pictures import picture, thumbnail
 from maskwright.errors import InputError
-from maskwright.files.masks import label_colour
-from maskwright.pipelines.segment import Segmenter
+from maskwright.files.exports import ExportOptions, check_options
+from maskwright.objects import Category
+from maskwright.workspace import Runner
 
 STATIC = Path(__file__).parent / "static"
 _TYPES = {
@@ -30,13 +32,22 @@ _TYPES = {
 }
 _SIDES = {"screen": 2048, "full": 8192}
 
-Length = Annotated[float, Field(ge=-1e6, le=1e6)]
+Action = Literal["undo", "redo", "keep", "empty", "unmark", "delete", "merge", "reclass"]
 
 
-class Stroke(BaseModel):
-    value: int = Field(ge=0, le=MAX_LABELS)
-    width: Length
-    points: list[tuple[Length, Length]] = Field(min_length=1, max_length=100_000)
+class Selection(BaseModel):
+    ids: list[int] = []
+    number: ClassNumber = 1
+
+
+class Screen(BaseModel):
+    view: Corners | None = None
+
+
+class NewClass(BaseModel):
+    number: ClassNumber
+    name: Annotated[str, StringConstraints(strip_whitespace=True, max_length=100)]
+    colour: str = Field(pattern="^#[0-9a-fA-F]{6}$")
 
 
 class ExportChoice(BaseModel):
@@ -44,12 +55,12 @@ class ExportChoice(BaseModel):
     grow: int = 0
     invert: bool = False
     smooth: bool = False
+    polygons: bool = False
 
 
-def create_server(project: Project, segmenter: Segmenter, guard: Guard) -> FastAPI:
-    """Return the application that serves the page under `/<guard.token>/`."""
-    editor = Editor(project, segmenter)
-    jobs = Jobs(project, segmenter, editor.canvas)
+def create_server(runner: Runner, guard: Guard, name: str) -> FastAPI:
+    """Return the application that serves the page of the set `name` under `/<guard.token>/`."""
+    editor, jobs = Editor(runner), Jobs(runner.workspace, runner)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -58,13 +69,13 @@ def create_server(project: Project, segmenter: Segmenter, guard: Guard) -> FastA
         jobs.close()
 
     def explain(_: Request, error: Exception) -> Response:
-        return _json({"error": str(error)}, 400)
+        return _json({"error": jobs.explain(error)}, 400)
 
     server = FastAPI(openapi_url=None, lifespan=lifespan)
     server.middleware("http")(guard)
     server.add_exception_handler(InputError, explain)
     server.add_exception_handler(OSError, explain)
-    for routes in (_set_routes(project, jobs), _photo_routes(editor, jobs), _static_routes()):
+    for routes in (_set_routes(editor, jobs, name), _photo_routes(editor, jobs), _static_routes()):
         server.include_router(routes, prefix=f"/{guard.token}")
     return server
 
@@ -82,34 +93,32 @@ def serve(server: FastAPI, listener: socket.socket) -> None:
     uvicorn.Server(uvicorn.Config(server, log_level="warning")).run([listener])
 
 
-def _set_routes(project: Project, jobs: Jobs) -> APIRouter:
-    routes = APIRouter(prefix="/api")
+def _set_routes(editor: Editor, jobs: Jobs, name: str) -> APIRouter:
+    routes, workspace = APIRouter(prefix="/api"), editor.workspace
+    overview = Overview(workspace, jobs.explain)
 
     @routes.get("/set")
     def describe() -> Response:
-        photos = project.photos
-        return _json(
-            {
-                "name": photos.root.resolve().name,
-                "out": str(project.out),
-                "photos": [
-                    {"name": p.name, "width": p.shape[1], "height": p.shape[0]} for p in photos
-                ],
-                "unreadable": list(photos.failed.values()),
-                "colours": ["#" + bytes(label_colour(i)).hex() for i in range(MAX_LABELS + 1)],
-            }
-        )
+        return _json(overview.describe(name))
 
     @routes.get("/state")
     def state(since: int = -1, look: bool = False) -> Response:
         """Return the job, and the photos that changed after revision `since`."""
-        job = vars(jobs.status).copy()  # first: a finished job's photos are then all listed
+        job = vars(jobs.job).copy()  # first: a finished job's photos are then all listed
         if look:
-            project.look(range(len(project.entries)))
-        with project.lock:
-            changed = {i: e.describe() for i, e in enumerate(project.entries) if e.revision > since}
-            rest = {"revision": project.revision, "outdated": len(project.outdated())}
-        return _json({"job": job, "unprepared": jobs.unprepared, "photos": changed, **rest})
+            workspace.refresh()
+        return _json({"job": job, "unprepared": jobs.unprepared, **overview.news(since)})
+
+    @routes.post("/classes", status_code=204)
+    def set_class(new: NewClass) -> None:
+        if not (new.name and new.name.isprintable()):
+            raise InputError("A class needs a name of letters, digits or signs")
+        red, green, blue = bytes.fromhex(new.colour[1:])
+        editor.set_class(Category(new.number, new.name, (red, green, blue)))
+
+    @routes.post("/classes/remove", status_code=204)
+    def remove_class(selection: Selection) -> None:
+        workspace.remove_class(selection.number)
 
     @routes.post("/apply", status_code=204)
     def apply() -> None:
@@ -117,7 +126,9 @@ def _set_routes(project: Project, jobs: Jobs) -> APIRouter:
 
     @routes.post("/export", status_code=204)
     def export(choice: ExportChoice) -> None:
-        jobs.export(choice.format, choice.grow, choice.invert, choice.smooth)
+        options = ExportOptions(**choice.model_dump(exclude={"format"}))
+        check_options([choice.format], options)
+        jobs.export(choice.format, options)
 
     @routes.post("/cancel", status_code=204)
     def cancel() -> None:
@@ -128,38 +139,41 @@ def _set_routes(project: Project, jobs: Jobs) -> APIRouter:
 
 def _photo_routes(editor: Editor, jobs: Jobs) -> APIRouter:
     routes = APIRouter(prefix="/api/photos/{index}")
-    in_set = PathPart(ge=0, lt=len(editor.project.photos))
+    in_set = PathPart(ge=0, lt=len(editor.workspace.photos))
 
     @routes.get("/thumbnail")
-    def thumbnail(index: int = in_set) -> Response:
-        return _jpeg(editor.thumbnail(index))
+    def small(index: int = in_set) -> Response:
+        return _jpeg(thumbnail(editor.drawings, index))
 
     @routes.get("/picture")
-    def picture(index: int = in_set, size: Literal["screen", "full"] = "screen") -> Response:
-        return _jpeg(editor.picture(index, _SIDES[size]))
+    def large(index: int = in_set, size: Literal["screen", "full"] = "screen") -> Response:
+        return _jpeg(picture(editor.workspace, index, _SIDES[size]))
 
     @routes.get("/view")
     def view(index: int = in_set) -> Response:
         return _json(editor.view(index))
 
     @routes.post("/prepare", status_code=204)
-    def prepare(index: int = in_set) -> None:
+    def prepare(screen: Screen, index: int = in_set) -> None:
         jobs.make_way()
-        editor.prepare(index)
+        editor.prepare(index, screen.view)
         jobs.make_way()
+
+    @routes.post("/preview")
+    def preview(gesture: Gesture, index: int = in_set) -> Response:
+        jobs.make_way()
+        return _json(editor.preview(index, gesture))
 
     @routes.post("/stroke")
-    def stroke(stroke: Stroke, index: int = in_set) -> Response:
+    def stroke(gesture: Gesture, index: int = in_set) -> Response:
         jobs.make_way()
-        editor.paint(index, stroke.value, stroke.points, stroke.width)
-        return _json(editor.view(index))
+        target = editor.draw(index, gesture)
+        return _json(editor.view(index) | {"target": target})
 
     @routes.post("/{action}")
-    def act(
-        action: Literal["undo", "redo", "keep", "empty", "unmark"], index: int = in_set
-    ) -> Response:
+    def act(action: Action, selection: Selection, index: int = in_set) -> Response:
         jobs.make_way()
-        editor.act(index, action)
+        editor.act(index, action, selection.ids, selection.number)
         return _json(editor.view(index))
 
     return routes

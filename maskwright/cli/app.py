@@ -1,47 +1,73 @@
 """`maskwright app`."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from maskwright.cli import options
 
 
 def app(
-    photos: options.Photos,
+    photos: Annotated[
+        Path,
+        Argument(
+            metavar="PHOTOS", help="A folder of photos, one photo, a video, or a folder of clips."
+        ),
+    ],
     out: options.Out,
     port: Annotated[int, Option(metavar="N", help="The port. By default, any free one.")] = 0,
     browser: Annotated[bool, Option(help="Open the page in the default browser.")] = True,
+    track: Annotated[
+        bool | None,
+        Option(help="Follow objects from frame to frame, as in segment.", show_default=False),
+    ] = None,
+    instances: Annotated[
+        bool | None,
+        Option(help="Keep the objects of one class apart, as in segment.", show_default=False),
+    ] = None,
+    everywhere: Annotated[
+        bool | None, Option(help="The marked objects are in every photo.", show_default=False)
+    ] = None,
     quality: Annotated[
-        Literal["fast", "balanced", "best"], Option(help="Trade time for accuracy.")
-    ] = "balanced",
+        Literal["fast", "balanced", "best"] | None,
+        Option(help="Trade time for accuracy. A new OUT starts with balanced."),
+    ] = None,
+    every: options.Every = None,
+    frames: options.Frames = None,
     device: options.Device = None,
     weights: options.Weights = None,
 ) -> None:
-    """Paint, review and correct a set's masks on a local page.
+    """Mark, review and correct masks on a local page.
 
-    Strokes are saved in OUT/strokes as you draw them, and masks in OUT/masks. Give the same OUT
-    again to go on where you stopped.
+    Marks are saved in OUT/strokes as you make them, and masks in OUT/masks. Give the same OUT
+    again to go on where you stopped, with the same settings.
     """
     import threading
     import webbrowser
     from contextlib import suppress
 
     from maskwright.app.guard import Guard
-    from maskwright.app.project import Project
     from maskwright.app.server import create_server, listen, serve
     from maskwright.cli.console import say, say_failed
-    from maskwright.files.photos import find_photos
-    from maskwright.models.dino import load_backbone
-    from maskwright.pipelines.segment import Segmenter
+    from maskwright.models.sam import load_sam
+    from maskwright.workspace import Runner, open_workspace
 
-    found = find_photos(photos, exclude=[out])
-    say_failed(found.failed)
-    with listen(port) as listener:
-        load_backbone(device, weights)  # a download, or its failure, belongs in the terminal
-        segmenter = Segmenter(found.arrays(), found.previews(), quality, device, weights)
-        guard = Guard()
-        server = create_server(Project(found, out), segmenter, guard)
+    settings = {
+        "track": track,
+        "instances": instances,
+        "everywhere": everywhere,
+        "quality": quality,
+    }
+    with (
+        listen(port) as listener,
+        open_workspace(photos, out, every=every, count=frames, **settings) as workspace,
+    ):
+        say_failed(workspace.photos.failed)
+        runner, guard = Runner(workspace, device, weights), Guard()
+        runner.load_models()  # a download, or its failure, belongs in the terminal
+        load_sam(device, weights)
+        server = create_server(runner, guard, photos.resolve().name)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         print(f"{address}/{guard.token}/", flush=True)
         say("Open that address to mark the photos. Your work is saved as you go; Ctrl-C stops.")

@@ -1,63 +1,49 @@
-"""From brush strokes on one photo to its mask."""
+"""From brush strokes and boxes on one photo to its objects."""
 
-from functools import cached_property, lru_cache
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-import cv2
 import numpy as np
 
-from maskwright.arrays import (
-    MAX_LABELS,
-    as_photo,
-    as_prior,
-    check_proportions,
-    labels_in,
-    values_in,
-)
-from maskwright.edges.enlarge import enlarge_labels
+from maskwright.arrays import MAX_LABELS, as_photo, as_prior, check_proportions, opaque_of
+from maskwright.edges.enlarge import COVER_SLOPE, enlarge_mask
 from maskwright.errors import InputError
-from maskwright.models.dino import load_backbone
 from maskwright.models.weights import Folder
-from maskwright.resampling import resize
+from maskwright.objects import Box, Category, Mark, Object, Objects
+from maskwright.pipelines.canvas import SMALL, Canvas, Request, cells_touched, joined
+from maskwright.regions import depth, signed_distance
+from maskwright.resampling import shrink
 from maskwright.scores import on_host
 from maskwright.star.convexity import star_cut
-from maskwright.star.deep import DeepCut
-from maskwright.star.outline import signed_distance
 
 METHODS = ("deep", "star")
 BACKGROUND = 2  # the value of a background stroke
-CANVAS_SIDE = 1280  # the longer side at which a canvas keeps its photo
-WORKING_SIDE = 640  # and at which it cuts
-PATCHES = 1000
-ZOOM_BELOW = 0.2  # objects whose surroundings fill less of the photo are encoded again, closer
-ZOOM_REACH = 2  # in patches of the first view: how far the closer one may move the outline
-
-Box = tuple[int, int, int, int]  # top, bottom, left, right
-
-# The mask's label for each value of a stroke.
-LABEL_OF_STROKE = np.array([0, 1, 0, *range(2, 255)], np.uint8)
+STAR_SIDE = 640  # the longer side at which star convexity cuts
 
 
 def cut(
     photo: Any,
-    strokes: Any,
+    strokes: Any = None,
     method: str = "deep",
     *,
+    box: Sequence[float] | None = None,
     mask: Any = None,
     device: str | None = None,
     weights: Folder = None,
 ) -> np.ndarray:
-    """Return the mask of the objects that brush strokes mark. Every stroke keeps its label.
+    """Return the mask of the objects that strokes or a box mark. Every stroke keeps its label.
 
     Args:
         photo: RGB (H, W, 3).
         strokes: (H, W), or smaller with the photo's shape: 0 unmarked, 1 object, 2 background,
             3 and up further objects. One pixel on the object is enough.
-        method: "deep", or "star" for geodesic star convexity (Gulshan et al. 2010), which uses
-            colour alone and needs no weights.
+        method: "deep" for SAM 2.1 with DINOv2, or "star" for geodesic star convexity (Gulshan
+            et al. 2010), which uses colour alone and needs no weights.
+        box: (left, top, right, bottom) in pixels, around object 1.
         mask: a mask for the strokes to mend. It changes only around strokes that contradict it.
-        device: where the backbone runs; by default a GPU if there is one.
-        weights: a folder that holds the backbone's weights.
+        device: where the networks run; by default a GPU if there is one.
+        weights: a folder that holds their weights.
 
     Returns:
         `uint8` (H, W): 0 for the background, 1 for the object, and k − 1 for strokes k ≥ 3.
@@ -69,136 +55,101 @@ def cut(
     >>> int(cut(photo, strokes, "star").sum())
     100
     """
-    photo = as_photo(photo)
-    strokes = _as_strokes(strokes, photo.shape)
-    if mask is not None:
-        mask = as_prior(mask, photo.shape, "mask")
-    elif not marks_object(strokes):
-        raise InputError("strokes: none is on an object; mark at least one of its pixels with 1")
-    return Canvas(photo, method, device, weights).cut_full(photo, strokes, mask)
-
-
-def marks_object(strokes: np.ndarray) -> bool:
-    """Tell whether any stroke is an object's."""
-    return bool(set(values_in(strokes)) - {0, BACKGROUND})
-
-
-class Canvas:
-    """A photo at a reduced size. Its features are computed once, so more strokes are quick."""
-
-    def __init__(
-        self,
-        photo: np.ndarray,
-        method: str = "deep",
-        device: str | None = None,
-        weights: Folder = None,
-    ) -> None:
-        if method not in METHODS:
-            raise InputError(f"{method}: no such method; choose from {', '.join(METHODS)}")
-        self.photo = shrink_photo(photo, CANVAS_SIDE)
-        self._working = shrink_photo(self.photo, WORKING_SIDE)
-        self._method, self._device, self._weights = method, device, weights
-        self._close_up = lru_cache(2)(self._crop)
-
-    @cached_property
-    def deep(self) -> DeepCut:
-        """The photo's features. Ask for them early, and the first stroke does not wait."""
-        grid = load_backbone(self._device, self._weights).encode(self._working, PATCHES)
-        return DeepCut(self._working, grid)
-
-    def cut(self, strokes: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
-        """Return the labels at the canvas's size, from strokes and a mask to mend of any size."""
-        strokes = fit_strokes(strokes, self.photo.shape)
-        if mask is not None and mask.any():
-            labels = self._mend(strokes, _sample(mask, self.photo.shape))
-        else:
-            labels = self._start(strokes)
-            if self._method == "deep" and (box := _zoom_box(labels)):
-                self._zoom(labels, strokes, box)
-        return _obey(labels, strokes)
-
-    def cut_full(
-        self, photo: np.ndarray, strokes: np.ndarray, mask: np.ndarray | None = None
-    ) -> np.ndarray:
-        """As `cut`, with the edge decided on the full-size `photo`, the size of both inputs."""
-        if mask is not None and not (_obey(mask.copy(), strokes) != mask).any():
-            return mask
-        small = self.cut(strokes, mask)
-        labels = small if photo.shape == self._working.shape else _decide_edge(small, photo)
-        if mask is not None and mask.any():
-            changed = (small != _sample(mask, small.shape)).view(np.uint8)
-            changed = _sample(cv2.dilate(changed, np.ones((7, 7), np.uint8)), mask.shape)
-            labels = np.where(changed, labels, mask)
-        return _obey(labels, strokes)
-
-    def _crop(self, box: Box) -> "Canvas":
-        window = np.ascontiguousarray(self.photo[box[0] : box[1], box[2] : box[3]])
-        return Canvas(window, self._method, self._device, self._weights)
-
-    def _start(self, strokes: np.ndarray) -> np.ndarray:
-        small = fit_strokes(strokes, self._working.shape)
-        labels = np.zeros_like(small)
-        found = {v: self._find(small, v) for v in labels_in(small) if v != BACKGROUND}
-        # Where two objects claim a pixel, the smaller one has it.
-        for value in sorted(found, key=lambda value: -np.count_nonzero(found[value])):
-            labels[found[value]] = LABEL_OF_STROKE[value]
-        return _enlarge(labels, self.photo.shape)
-
-    def _zoom(self, labels: np.ndarray, strokes: np.ndarray, box: Box) -> None:
-        window = np.s_[box[0] : box[1], box[2] : box[3]]
-        far = signed_distance(labels[window] > 0) < -ZOOM_REACH * (labels.size / PATCHES) ** 0.5
-        closer = np.where(far, np.uint8(BACKGROUND), strokes[window])
-        labels[window] = self._close_up(box)._start(closer)
-
-    def _find(self, strokes: np.ndarray, value: int) -> np.ndarray:
-        own, rival = strokes == value, (strokes != value) & (strokes > 0)
-        if self._method == "deep":
-            return self.deep.start(own, rival)
-        if own.sum() < 2e-4 * own.size:  # a click has too few colours to model, so widen it
-            own = (signed_distance(own) > -0.012 * max(own.shape)) & ~rival
-        return star_cut(self._working, own, rival)
-
-    def _mend(self, strokes: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        disputed = np.where(LABEL_OF_STROKE[strokes] != mask, strokes, 0)
-        small, before = (
-            fit_strokes(strokes, self._working.shape),
-            _sample(mask, self._working.shape),
+    pixels = as_photo(photo)
+    mark = Mark(
+        None if mask is None else Objects.from_labels(as_prior(mask, pixels.shape, "mask")),
+        None if strokes is None else _as_strokes(strokes, pixels.shape),
+        boxes={} if box is None else {1: _as_box(box, pixels.shape)},
+    )
+    if not shows_object(mark) and mask is None:
+        raise InputError(
+            "strokes: none is on an object; mark one of its pixels with 1, or give a box"
         )
-        labels = mask.copy()
-        for value in labels_in(disputed):
-            label = LABEL_OF_STROKE[value]
-            held, own = before == label, small == value
-            if label and not held.any():
-                gain = self._find(small, value)
-            else:
-                gain = self.deep.extend(held, own, (small > 0) & ~own, bool(label))
-            # Enlarging the gain alone would leave a seam between it and the mask.
-            near = cv2.dilate(gain.view(np.uint8), np.ones((3, 3), np.uint8))
-            joined = _enlarge((gain | held).view(np.uint8), self.photo.shape)
-            labels[(joined & _sample(near, labels.shape)) > 0] = label
-        return labels
+    return (
+        cut_mark(Canvas(pixels, device, weights), mark, method).inside(opaque_of(photo)).class_map()
+    )
 
 
-def shrink_photo(photo: np.ndarray, side: int) -> np.ndarray:
-    """Scale a photo down until its longer side is at most `side`."""
-    return photo if max(photo.shape[:2]) <= side else resize(photo, *shrunk(photo.shape, side))
+def shows_object(mark: Mark) -> bool:
+    """Tell whether a mark has a box, or a stroke on an object."""
+    strokes = np.zeros(0) if mark.strokes is None else mark.strokes
+    return bool(mark.boxes) or bool(((strokes > 0) & (strokes != BACKGROUND)).any())
 
 
-def shrunk(shape: tuple[int, ...], side: int) -> tuple[int, int]:
-    """Return the (H, W) of `shape` once its longer side is at most `side`."""
-    scale = min(1, side / max(shape[:2]))
-    return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
+def cut_mark(canvas: Canvas, mark: Mark, method: str = "deep") -> Objects:
+    """Return a mark's objects, at the photo's size, once its strokes and boxes have acted."""
+    if method not in METHODS:
+        raise InputError(f"{method}: no such method; choose from {', '.join(METHODS)}")
+    shape = canvas.photo.shape[:2]
+    given = Objects.of(shape) if mark.objects is None else mark.objects.resized(shape)
+    items, strokes = {item.id: item for item in given}, strokes_of(mark, shape)
+    for id in sorted({*strokes, *mark.boxes} - {0}):
+        own, held = strokes.get(id), items.get(id)
+        category = held.category if held else mark.classes.get(id) or Category.numbered(id)
+        outside = [stroke for other, stroke in strokes.items() if other != id]
+        others = [item for item in items.values() if item.id != id]
+        if box := mark.boxes.get(id):
+            frame = Object(id, category, box, np.broadcast_to(True, box.shape))
+            request = Request("box", frame, held, [own] if own else [], outside, others)
+        else:
+            request = Request("object", strokes[id], held, [strokes[id]], outside, others)
+        gain = _change(canvas, request, method)
+        gain = replace(gain | own if own else gain, id=id, category=category)
+        items = {item.id: item - gain for item in others}
+        items[id] = held | gain if held else gain
+    if background := strokes.pop(0, None):
+        held = joined(item for item in items.values() if (item & background).box.area)
+        request = Request("background", background, held, list(strokes.values()), [background])
+        is_mended = held is not None and len(given) > 0  # new objects already avoid the strokes
+        loss = _change(canvas, request, method) | background if is_mended else background
+        items = {id: item - loss for id, item in items.items()}
+    return Objects.of(shape, sorted(items.values(), key=lambda item: item.id))
 
 
-def fit_strokes(strokes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Scale strokes to a photo's `shape`. When they shrink, even a single pixel survives."""
-    if strokes.size <= shape[0] * shape[1]:
-        return _sample(strokes, shape)
-    rows, columns = np.divmod(np.flatnonzero(strokes > 0), strokes.shape[1])
-    small = np.zeros(shape[:2], np.uint8)
-    places = rows * shape[0] // strokes.shape[0], columns * shape[1] // strokes.shape[1]
-    small[places] = strokes[rows, columns]
-    return small
+def strokes_of(mark: Mark, shape: tuple[int, ...]) -> dict[int, Object]:
+    """Return a mark's strokes at its photo's size, by their object's id. The background is 0."""
+    if mark.strokes is None:
+        return {}
+    drawn, whole = Objects.from_labels(mark.strokes), Box.whole(mark.strokes.shape)
+    if whole.area > Box.whole(shape).area:  # when strokes shrink, even a single pixel survives
+        grid = shape[0], shape[1]
+        fitted = [s.with_mask(cells_touched([s], whole, grid), Box.whole(grid)) for s in drawn]
+    else:
+        fitted = list(drawn.resized(shape))
+    return {{1: 1, BACKGROUND: 0}.get(stroke.id, stroke.id - 1): stroke for stroke in fitted}
+
+
+def _change(canvas: Canvas, request: Request, method: str) -> Object:
+    stroke, held = request.stroke, request.held
+    if held is None and method == "star":
+        return _star_convex(canvas.photo, request)
+    if held and request.tool != "box":
+        disputed = stroke & held if request.tool == "background" else stroke - held
+        if not disputed.box.area:
+            return disputed
+        focus = held.box | disputed.box
+        if max(focus.shape) < SMALL * max(canvas.photo.shape):
+            request = replace(request, view=focus.widened(max(focus.shape) / 2, canvas.photo.shape))
+    return canvas.settle(request, canvas.propose(request))
+
+
+def _star_convex(photo: np.ndarray, request: Request) -> Object:
+    small, whole = shrink(photo, STAR_SIDE), Box.whole(photo.shape)
+    grid = small.shape[0], small.shape[1]
+    own, rival = (cells_touched(s, whole, grid) for s in (request.inside, request.outside))
+    if request.tool == "box":
+        frame = cells_touched([request.stroke], whole, grid)
+        rival |= ~frame & ~own
+        if not own.any():  # the middle of the box stands in for a stroke
+            inward = depth(frame)
+            own = inward >= 0.6 * inward.max()
+    if own.sum() < 2e-4 * own.size:  # a click has too few colours to model, so widen it
+        own |= (signed_distance(own) > -0.012 * max(grid)) & ~rival
+    mask = star_cut(small, own, rival & ~own)
+    if grid != whole.shape:
+        mask = enlarge_mask(COVER_SLOPE * (mask.astype(np.float32) - 0.5), photo)
+    found = request.stroke.with_mask(mask, whole)
+    return found & request.stroke if request.tool == "box" else found
 
 
 def _as_strokes(strokes: Any, shape: tuple[int, ...]) -> np.ndarray:
@@ -210,51 +161,17 @@ def _as_strokes(strokes: Any, shape: tuple[int, ...]) -> np.ndarray:
             f"strokes: they run from {array.min():g} to {array.max():g}; "
             f"give 0 unmarked, 1 object, 2 background, 3 to {MAX_LABELS} further objects"
         )
-    array = np.ascontiguousarray(array, np.uint8)
     check_proportions(array.shape, shape, "strokes")
-    return fit_strokes(array, shape)
+    return np.ascontiguousarray(array, np.uint8)
 
 
-def _sample(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    if labels.shape == shape[:2]:
-        return labels
-    return cv2.resize(labels, shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-
-
-def _enlarge(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Scale labels up with smooth outlines."""
-    large = np.zeros(shape[:2], np.uint8)
-    for label in labels_in(labels):
-        large[resize((labels == label) * np.uint8(255), *large.shape) > 127] = label
-    return large
-
-
-def _decide_edge(labels: np.ndarray, photo: np.ndarray) -> np.ndarray:
-    """Scale labels to the photo, with outlines that follow its edges."""
-    large = np.zeros(photo.shape[:2], np.uint8)
-    if present := labels_in(labels):
-        x, y, width, height = cv2.boundingRect(labels)
-        top, left = max(0, y - 8), max(0, x - 8)
-        near = labels[top : y + height + 8, left : x + width + 8]
-        rows = np.rint(np.array([top, top + len(near)]) * len(large) / len(labels)).astype(int)
-        columns = np.array([left, left + near.shape[1]]) * large.shape[1] / labels.shape[1]
-        window = np.s_[rows[0] : rows[1], round(columns[0]) : round(columns[1])]
-        covers = np.array([near == label for label in present], np.float32)
-        large[window] = enlarge_labels(covers, present, photo[window])
-    return large
-
-
-def _obey(labels: np.ndarray, strokes: np.ndarray) -> np.ndarray:
-    """Give each stroke's pixels its label."""
-    return cv2.copyTo(cv2.LUT(strokes, LABEL_OF_STROKE), strokes, labels)
-
-
-def _zoom_box(labels: np.ndarray) -> Box | None:
-    """Return a box around small objects, on a grid so that boxes repeat."""
-    x, y, width, height = cv2.boundingRect(labels)
-    step = max(labels.shape) / 16
-    margin = 0.2 * max(width, height)
-    top, left = (int(max(0, start - margin) // step * step) for start in (y, x))
-    bottom, right = (int(-(-(end + margin) // step) * step) for end in (y + height, x + width))
-    area = labels[top:bottom, left:right].size
-    return (top, bottom, left, right) if width and 0 < area < ZOOM_BELOW * labels.size else None
+def _as_box(box: Any, shape: tuple[int, ...]) -> Box:
+    sides = on_host(box)
+    if sides.shape == (4,) and sides.dtype.kind in "iuf" and np.isfinite(sides).all():
+        inside = Box(*(round(float(side)) for side in sides)) & Box.whole(shape)
+        if inside.area > 1:
+            return inside
+    raise InputError(
+        f"box: {box!r} frames nothing in a photo of {shape[1]}×{shape[0]}; "
+        "give (left, top, right, bottom) in pixels"
+    )

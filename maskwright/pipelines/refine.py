@@ -25,8 +25,8 @@ from maskwright.errors import InputError
 from maskwright.models.dino import load_backbone
 from maskwright.models.weights import Folder
 from maskwright.pipelines.refine_crop import by_crf, by_cues
+from maskwright.regions import touching
 from maskwright.scores import as_scores, is_tensor, on_host, photos_of_batch
-from maskwright.star.outline import touching
 
 METHODS = ("deep", "rule", *SOLVERS)
 MARGIN = 0.2  # a crop reaches this share of its object's size beyond the object's box

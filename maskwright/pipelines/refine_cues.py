@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from maskwright.markov.superpixels import to_lab
-from maskwright.star.outline import signed_distance
+from maskwright.regions import signed_distance
 
 BLOCKS = (5, 11)  # the early block knows where an edge runs, the late one what belongs together
 _NEIGHBOURS = 24

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
+
+from maskwright.regions import touching
 
 _STROKE_RATE = 100.0  # a walk all but surely ends on a stroke that it meets
 
@@ -18,8 +21,7 @@ class WalkParameters:
     adjacent: float = 0.3  # the share of an extra link between patches that touch
     border_rate: float = 0.1  # the photo's border, as evidence of the background
     rival_rate: float = 1.0  # other strokes: low, as one beside the object has its features
-    mask_rate: float = 0.1  # a mask that strokes correct, as evidence for itself
-    level: float = 0.45  # the threshold, between the typical odds outside (0) and inside (1)
+    level: float = 0.2  # the threshold, between the typical odds outside (0) and inside (1)
 
 
 def link_patches(grid: np.ndarray, p: WalkParameters) -> np.ndarray:
@@ -50,27 +52,22 @@ def absorption(links: np.ndarray, wanted: np.ndarray, others: np.ndarray) -> np.
     return chance.reshape(wanted.shape)
 
 
-def spread(links: np.ndarray, own: np.ndarray, rival: np.ndarray, p: WalkParameters) -> np.ndarray:
-    """Return an (h, w) margin, positive where an object is, from its strokes and the others.
-
-    `own` and `rival` mark the patches that those strokes touch.
-    """
-    border = np.full(own.shape, p.border_rate)
-    border[1:-1, 1:-1] = 0
-    chance = absorption(links, _STROKE_RATE * own, p.rival_rate * rival + border)
-    return chance - _threshold(chance, p.level)
-
-
-def respread(
-    links: np.ndarray, own: np.ndarray, rival: np.ndarray, held: np.ndarray, p: WalkParameters
+def likely_region(
+    links: np.ndarray, grid: tuple[int, ...], own: np.ndarray, rival: np.ndarray, p: WalkParameters
 ) -> np.ndarray:
-    """Return each patch's chance of a label that a mask gives to the share `held` of it.
+    """Return the region that an object probably covers, from its strokes and the others.
 
-    It is 0 where the strokes in `own` have next to no say, so that a correction stays local.
+    `links` joins the patches of a `grid` over the picture. The result has the strokes' size.
     """
-    strokes, rivals = _STROKE_RATE * own, _STROKE_RATE * rival
-    chance = absorption(links, strokes + p.mask_rate * held, rivals + p.mask_rate * (1 - held))
-    return chance * (absorption(links, strokes, rivals + p.mask_rate) > 0.03)
+    ends, rivals = (
+        cv2.resize(strokes.astype(np.float32), grid[::-1], interpolation=cv2.INTER_AREA) > 0
+        for strokes in (own, rival)
+    )
+    border = np.full(grid, p.border_rate)
+    border[1:-1, 1:-1] = 0
+    chance = absorption(links, _STROKE_RATE * ends, p.rival_rate * rivals + border)
+    margin = cv2.resize(chance - _threshold(chance, p.level), own.shape[::-1])
+    return touching((margin > 0) | own, own)
 
 
 def _threshold(chance: np.ndarray, level: float) -> float:

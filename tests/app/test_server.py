@@ -1,109 +1,77 @@
+import errno
 import io
+import json
 import threading
-import time
-from contextlib import contextmanager
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from fastapi.testclient import TestClient
 from PIL import Image
 
 from maskwright import InputError
-from maskwright.app.guard import Guard
-from maskwright.app.project import Project
-from maskwright.app.server import create_server, listen
+from maskwright.app.messages import in_page_words
+from maskwright.app.server import listen
 from maskwright.cli import main
-from maskwright.files.masks import read_mask, read_strokes
-from maskwright.files.photos import find_photos
+from maskwright.files.masks import encode_strokes, read_mask
 from maskwright.metrics import iou
-from maskwright.pipelines.segment import Segmenter
 
-SCENES = {
-    "a.jpg": {"cat": (60, 70), "cup": (180, 80)},
-    "sub/b é.png": {"cat": (170, 60), "cup": (60, 90)},
-}
-
-
-class Page(TestClient):
-    def paint(self, index, value, *points, width=4):
-        stroke = {"value": value, "width": width, "points": points}
-        return self.post(f"api/photos/{index}/stroke", json=stroke)
-
-    def finish(self):
-        while (state := self.get("api/state?look=true").json())["job"]["state"] == "running":
-            time.sleep(0.05)
-        return state
-
-    def apply(self):
-        self.post("api/apply").raise_for_status()
-        return self.finish()
-
-
-@pytest.fixture
-def launch(tmp_path):
-    @contextmanager
-    def start(quality="fast"):
-        photos, guard = find_photos(tmp_path / "photos"), Guard()
-        segmenter = Segmenter(photos.arrays(), photos.previews(), quality)
-        server = create_server(Project(photos, tmp_path / "out"), segmenter, guard)
-        with Page(server, f"http://127.0.0.1:8000/{guard.token}/") as page:
-            page.guard, page.segmenter = guard, segmenter
-            yield page
-
-    return start
+pytestmark = pytest.mark.usefixtures("flat")
+CAT, CUP = (60, 70), (180, 80)
+SCENES = {"a.png": {"cat": CAT, "cup": CUP}, "sub/b é.png": {"cat": (170, 60), "cup": (60, 90)}}
 
 
 @pytest.fixture
 def segment(tmp_path):
-    def run(out, *marks):
-        arguments = ["segment", tmp_path / "photos", "-o", tmp_path / out, "--quality", "fast"]
+    def run(out, *more):
         with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in (*arguments, *marks)])
+            main(
+                [
+                    str(word)
+                    for word in ("segment", tmp_path / "photos", "-o", tmp_path / out, *more)
+                ]
+            )
         assert stop.value.code == 0
 
     return run
 
 
-def masks_in(out):
-    return [read_mask(path) for path in sorted((out / "masks").rglob("*.png"))]
-
-
-def filled(outlines, label=1):
-    polygons = [np.reshape(xy, (-1, 2)) for xy in outlines["shapes"].get(str(label), [])]
-    return cv2.fillPoly(np.zeros((outlines["height"], outlines["width"]), "u1"), polygons, 1)
+def shown(view):
+    """Return the class map that the page draws from a view."""
+    labels = np.zeros((150, 240), np.uint8)
+    for item in view["objects"]:
+        outline = item["outline"]
+        polygons = [np.reshape(xy, (-1, 2)) for xy in outline["polygons"]]
+        cv2.fillPoly(labels, polygons, item["number"], offset=(outline["left"], outline["top"]))
+    return labels
 
 
 def test_only_its_own_page_is_answered(write_set, launch, tmp_path):
     write_set(SCENES)
     with launch() as page:
+        root = str(page.base_url.join("/"))
         assert "<title>Maskwright" in page.get("").text
         assert "default-src 'self'" in page.get("").headers["content-security-policy"]
         tunnel = {"host": "localhost:9", "origin": "http://localhost:9"}
         assert page.get("api/set", headers=tunnel).status_code == 200
-        for path in ("/", "/api/set", "/wrong/api/set", "/é/", "/docs"):
-            assert page.get(f"http://127.0.0.1:8000{path}").status_code == 403
+        for path in ("", "api/set", "wrong/api/set", "é/", "docs"):
+            assert page.get(root + path).status_code == 403
         for header in (
             {"host": "example.test:8000"},
             {"host": "localhost.example.test"},
             {"origin": "http://example.test"},
-            {"origin": "http://127.0.0.1:8001"},
+            {"origin": "http://127.0.0.1:1"},
             {"origin": "null"},
         ):
-            assert page.post("api/photos/0/empty", headers=header).status_code == 403
+            assert page.post("api/photos/0/empty", json={}, headers=header).status_code == 403
         assert not (tmp_path / "out" / "strokes").exists()
+        ticket = root + page.guard.ticket
+        assert [page.get(ticket).status_code for _ in range(2)] == [307, 403]
 
-        ticket = f"http://127.0.0.1:8000/{page.guard.ticket}"
-        assert [page.get(ticket).status_code for _ in range(2)] == [200, 403]
-
-
-def test_no_file_outside_the_set_is_served(write_set, launch):
-    write_set(SCENES)
-    with launch() as page:
         assert Image.open(io.BytesIO(page.get("api/photos/1/picture").content)).size == (240, 150)
         for path in ("server.py", "..%2Fserver.py", "%2e%2e%5cserver.py"):
             assert page.get(path).status_code == 404
-        for index in ("2", "-1", "a.jpg"):
+        for index in ("2", "-1", "a.png"):
             assert page.get(f"api/photos/{index}/picture").status_code == 422
 
 
@@ -119,131 +87,216 @@ def test_it_listens_on_loopback_and_names_a_busy_port(write_set, tmp_path, capfd
 def test_each_stroke_is_saved_and_can_be_erased_undone_and_redone(write_set, launch, tmp_path):
     truth, file = write_set(SCENES)[0], tmp_path / "out" / "strokes" / "a.png"
     with launch() as page:
-        assert "No photo is marked" in page.apply()["job"]["message"]
-        assert iou(filled(page.paint(0, 1, (60, 70)).json()["mask"]), truth == 1) > 0.9
+        assert "No mark shows an object" in page.apply()["job"]["message"]
+        assert np.array_equal(shown(page.draw(0, CAT).json()), truth == 1)
         click = file.read_bytes()
-        page.paint(0, 2, (120, 10), (120, 900))
-        assert read_strokes(file)[[70, 140], [60, 120]].tolist() == [1, 2]
-        page.paint(0, 0, (120, 140), width=30)
-        assert read_strokes(file)[[20, 140], [120, 120]].tolist() == [2, 0]
+        assert np.array_equal(shown(page.draw(0, CUP).json()), truth > 0)
+        zoomed = page.draw(0, CAT, tool="eraser", width=9, view=(50, 60, 70, 80))
+        assert "zoom out" in zoomed.json()["error"]
+        assert np.array_equal(shown(page.draw(0, CAT, tool="eraser", width=9).json()), truth == 2)
         for _ in range(4):
-            view = page.post("api/photos/0/undo").json()
-        assert not file.exists() and view["mask"] is None and not view["canUndo"]
-        assert page.post("api/photos/0/redo").json()["canRedo"] and file.read_bytes() == click
-        assert not page.paint(0, 2, (5, 5)).json()["canRedo"]
-        assert page.paint(0, 1).status_code == page.paint(0, 255, (1, 1)).status_code == 422
+            view = page.act(0, "undo").json()
+        assert not file.exists() and not view["objects"] and not view["canUndo"]
+        assert page.act(0, "redo").json()["canRedo"] and file.read_bytes() == click
+        assert not page.draw(0, (5, 5), tool="background").json()["canRedo"]
+        assert page.draw(0).status_code == page.draw(0, CAT, number=255).status_code == 422
+        assert page.draw(0, (-50, -50)).json()["target"] is None
+
+
+def test_the_exact_brush_changes_only_what_it_touches_on_the_screen(write_set, launch):
+    truth = write_set(SCENES)[0]
+    with launch() as page:
+        page.draw(0, CAT)
+        page.draw(
+            0,
+            (60.5, 0),
+            (60.5, 150),
+            tool="background",
+            exact=True,
+            width=6,
+            view=(0, 50, 240, 150),
+        )
+        rows, columns = np.nonzero(page.marked(0).class_map() != (truth == 1))
+        assert (rows.min(), rows.max()) == (50, 106) and set(columns) <= set(range(57, 64))
+
+
+def test_another_choice_replaces_the_click_in_one_undo_step(write_set, launch):
+    truth = write_set(SCENES)[0]
+    with launch() as page:
+        page.draw(0, (60, 50))
+        view = page.draw(0, (60, 50), choice=1, again=True).json()
+        assert len(view["strokes"]) == 1 and 0.4 < iou(shown(view), truth == 1) < 0.6
+        assert not page.act(0, "undo").json()["objects"]
+
+
+def test_objects_keep_their_names_and_stay_apart_in_an_export(write_set, launch, tmp_path):
+    write_set({"a.png": {"cat": (40, 70), "cat 2": (120, 70), "cup": (200, 70)}})
+    with launch() as page:
+        page.draw(0, (40, 70))
+        assert not page.workspace.has_instances()
+        page.name_class(1, " <b>cat ")
+        page.name_class(2, "cup")
+        assert page.workspace.has_instances()
+        assert "already" in page.name_class(2, "<B>CAT").json()["error"]
+        assert "needs a name" in page.name_class(2, " ").json()["error"]
+        assert page.draw(0, (120, 70)).json()["target"] == 2
+        assert page.draw(0, (160, 30), (239, 110), tool="box", number=2).json()["target"] == 3
+        assert "reclass" in page.post("api/classes/remove", json={"number": 2}).json()["error"]
+        assert page.export("coco")["isCurrent"]
+        page.name_class(2, "mug")
+        state = page.finish()
+        assert not state["isCurrent"] and state["outdated"] == 0 and page.apply()["isCurrent"]
+    coco = json.loads((tmp_path / "out" / "coco" / "annotations.json").read_text())
+    assert [one["name"] for one in coco["categories"]] == ["<b>cat", "mug"]
+    assert [one["category_id"] for one in coco["annotations"]] == [1, 1, 2]
+
+
+def test_a_deleted_class_stays_away_but_an_unmarked_one_is_found(write_set, launch):
+    truths = write_set(SCENES)
+    with launch() as page:
+        page.draw(0, CAT)
+        page.draw(1, (60, 90), number=2)
+        page.apply()
+        view = page.get("api/photos/0/view").json()
+        assert np.array_equal(shown(view), truths[0])
+        page.act(0, "delete", ids=[view["objects"][1]["id"]])
+        page.apply()
+        assert np.array_equal(page.masks()[0], truths[0] == 1)
+
+
+@pytest.mark.parametrize("way", ["undo", "eraser"])
+def test_a_stroke_that_is_taken_back_leaves_no_mask_and_no_prior(write_set, launch, way):
+    truths = write_set(SCENES)
+    with launch() as page:
+        page.draw(0, CAT)
+        page.apply()
+        page.draw(1, (60, 90))
+        page.apply()
+        view = page.act(1, way) if way == "undo" else page.draw(1, (60, 90), tool=way, width=5)
+        row = page.finish()["photos"]["1"]
+        assert not (view.json()["objects"] or row["marked"] or row["confidence"])
+        page.apply()
+        assert np.array_equal(page.masks()[1], truths[1] == 1)
 
 
 def test_the_command_gives_the_pages_masks(write_set, launch, segment, tmp_path):
-    truths, out = write_set({**SCENES, "z.jpg": {"cat": (120, 80)}}), tmp_path / "out"
+    truths, out = write_set({**SCENES, "z.png": {"cat": (120, 80)}}), tmp_path / "out"
     with launch() as page:
-        page.paint(0, 1, (50, 60), (70, 80))
-        page.paint(0, 3, (170, 70), (190, 90))
-        assert page.apply()["outdated"] == 0
-        first = masks_in(out)
-        for mask, truth in zip(first, truths, strict=True):
-            assert np.mean(mask == truth) > 0.98
-        view = page.paint(1, 2, (45, 85), (75, 95)).json()
-        assert iou(filled(view["mask"]), first[1] == 1) > 0.99 and not filled(view["mask"], 2).any()
+        page.draw(0, (50, 60), (70, 80))
+        page.draw(0, CUP, number=2)
+        assert page.apply()["isCurrent"] and np.array_equal(page.masks(), truths)
+        page.draw(1, (45, 85), (75, 95), tool="background")
         assert page.finish()["outdated"] == 3
-        page.post("api/export", json={"format": "coco"})  # which applies first
-        assert page.finish()["outdated"] == 0 and (out / "coco" / "annotations.json").exists()
-    assert np.array_equal(masks_in(out)[1], first[1] == 1)
+        assert page.export("coco")["isCurrent"]  # which applies first
+        masks = page.masks()
+    assert np.array_equal(masks[1], truths[1] == 1)
     segment("again", "--strokes", out / "strokes")
-    assert np.array_equal(masks_in(tmp_path / "again"), masks_in(out))
+    again = sorted((tmp_path / "again" / "masks").rglob("*.png"))
+    assert np.array_equal([read_mask(path) for path in again], masks)
 
 
-def test_a_retouched_mask_is_kept_and_used_as_a_prior(write_set, launch, segment, tmp_path):
-    truths, out = write_set(SCENES), tmp_path / "out"
+def test_a_retouched_mask_guides_the_others_and_is_never_lost(write_set, launch, tmp_path):
+    truths, file = write_set(SCENES), tmp_path / "out" / "masks" / "a.png"
     with launch() as page:
-        page.paint(0, 1, (60, 70))
+        page.draw(0, CAT)
         page.apply()
-        Image.fromarray(truths[0] == 2).convert("RGB").save(out / "masks" / "a.png")
-        retouched = (out / "masks" / "a.png").read_bytes()
-        assert page.finish()["outdated"] == 1
-        assert "retouched" in page.paint(0, 1, (9, 9)).json()["error"]
-        assert page.apply()["outdated"] == 0
-        assert iou(masks_in(out)[1], truths[1] == 2) > 0.9
-    segment("again", "--strokes", out / "strokes")
-    assert np.array_equal(masks_in(tmp_path / "again"), masks_in(out))
-    with launch() as page:
-        page.post("api/photos/1/empty")
-        assert page.apply()["photos"]["0"]["retouched"] and not masks_in(out)[1].any()
-    assert (out / "masks" / "a.png").read_bytes() == retouched
+        Image.fromarray(truths[0] == 2).convert("RGB").save(file)
+        retouched = file.read_bytes()
+        assert page.apply()["photos"]["0"]["retouched"] and file.read_bytes() == retouched
+        assert np.array_equal(page.masks()[1], truths[1] == 2)
+        assert np.array_equal(shown(page.draw(0, CAT).json()), truths[0] > 0)
+        assert "kept in retouched" in page.apply()["job"]["message"]
+    assert (tmp_path / "out" / "retouched" / "a.png").read_bytes() == retouched
 
 
-def test_it_takes_over_the_results_of_the_command(write_set, launch, segment, tmp_path):
+@pytest.mark.parametrize("option", ["--prior", "--strokes"])
+def test_it_mends_the_results_of_the_command(write_set, launch, segment, tmp_path, option):
     truths = write_set(SCENES)
-    Image.fromarray(truths[0] == 1).save(tmp_path / "a.png")
-    segment("out", "--prior", tmp_path / "a.png")
-    before = masks_in(tmp_path / "out")
+    (tmp_path / "a.png").write_bytes(encode_strokes(np.uint8(truths[0] == 1)))
+    segment("out", option, tmp_path / "a.png", "--quality", "fast")
     with launch() as page:
-        photos = page.finish()["photos"]
-        assert photos["0"]["marked"] and photos["1"]["result"] and not photos["1"]["retouched"]
-        assert page.finish()["outdated"] == 0
-        page.paint(0, 1, (60, 70))
-    with launch() as page:
-        assert page.finish()["outdated"] == 2 and page.apply()["outdated"] == 0
-    assert np.array_equal(masks_in(tmp_path / "out"), before)
+        state = page.finish()
+        assert state["isCurrent"] and state["photos"]["0"]["marked"]
+        assert np.array_equal(shown(page.draw(0, CUP).json()), truths[0] > 0)
+        assert not page.finish()["isCurrent"] and page.workspace.settings.quality == "fast"
+        page.act(0, "undo")
+        assert page.finish()["isCurrent"]
+        page.act(0, "unmark")
+        assert not page.finish()["photos"]["0"]["marked"]
+        page.act(0, "undo")
+        assert page.finish()["isCurrent"]
 
 
-def test_cancel_keeps_what_is_done_and_a_broken_photo_fails_alone(write_set, launch, tmp_path):
+def test_a_turned_photo_loses_its_mask_and_can_be_unmarked(write_set, launch, tmp_path):
+    write_set(SCENES)
+    path = tmp_path / "photos" / "a.png"
+    with launch() as page:
+        page.draw(0, CAT)
+        page.draw(1, (170, 60))
+        page.apply()
+        Image.open(path).transpose(Image.Transpose.ROTATE_90).save(path)
+        state = page.finish()
+        row = state["photos"]["0"]
+        assert (row["width"], row["result"], state["isCurrent"]) == (150, False, False)
+        assert "changed" in row["error"] and not page.get("api/photos/0/view").json()["objects"]
+        assert page.apply()["job"]["state"] == "done"
+        page.act(0, "unmark")
+        assert page.draw(0, (70, 180)).json()["objects"][0]["outline"]["top"] == 143
+
+
+def test_cancel_keeps_what_is_done_and_a_broken_photo_fails_alone(
+    write_set, launch, flat, tmp_path
+):
     write_set({**SCENES, "c.jpg": {}})
     broken = tmp_path / "photos" / "c.jpg"
     broken.write_bytes(broken.read_bytes()[:3000])
     with launch() as page:
-        page.paint(0, 1, (60, 70))
-        run, one_done, cancelled = page.segmenter.run, threading.Event(), threading.Event()
-
-        def held_up(*arguments):
-            for result in run(*arguments):
-                yield result
-                one_done.set()
-                cancelled.wait(60)
-
-        page.segmenter.run = held_up
+        page.draw(0, CAT)
+        flat.gate = threading.Semaphore(1)
         page.post("api/apply")
-        assert one_done.wait(120) and "Another job" in page.post("api/apply").json()["error"]
+        assert "Another job" in page.post("api/apply").json()["error"]
+        while not page.workspace.status(0).version:
+            threading.Event().wait(0.02)
         page.post("api/cancel")
-        cancelled.set()
-        assert page.finish()["job"]["state"] == "cancelled" and len(masks_in(tmp_path / "out")) == 1
-
+        assert page.finish()["job"]["state"] == "cancelled" and len(page.masks()) == 1
+        flat.gate.release(100)
         state = page.apply()
-        assert state["outdated"] == 0 and "c.jpg" in state["photos"]["1"]["error"]
-        assert "c.jpg" in (tmp_path / "out" / "report.html").read_text("utf-8")
+        assert state["outdated"] == 0 and state["photos"]["1"]["error"].startswith("c.jpg: ")
         assert "no such format" in page.post("api/export", json={"format": ".."}).json()["error"]
-        page.post("api/export", json={"format": "colmap", "invert": True})
-        assert "want of a mask: 1" in page.finish()["job"]["message"]
-    with launch() as page:
-        assert page.finish()["outdated"] == 0
-    exported = read_mask(tmp_path / "out" / "colmap" / "sub" / "b é.png.png")
-    assert np.array_equal(exported, masks_in(tmp_path / "out")[1] == 0)
+        assert "Left out: 1. c.jpg" in page.export("colmap", invert=True)["job"]["message"]
+        exported = read_mask(tmp_path / "out" / "colmap" / "sub" / "b é.png.png")
+        assert np.array_equal(exported, page.masks()[1] == 0)
 
 
-def test_a_large_turned_photo_is_painted_upright(write_set, launch, tmp_path):
-    truth = write_set({"a.jpg": SCENES["a.jpg"]})[0]
-    path, exif = tmp_path / "photos" / "a.jpg", Image.Exif()
-    exif[274] = 6
-    Image.open(path).resize((2401, 1500)).transpose(Image.Transpose.ROTATE_90).save(path, exif=exif)
-    with launch() as page:
-        page.paint(0, 1, (500, 600), (700, 800), width=30)
-        page.apply()
-    (mask,) = masks_in(tmp_path / "out")
-    assert mask.shape == (1500, 2401) and iou(mask[5::10, 5::10], truth == 1) > 0.93
+def test_errors_name_no_folder_option_or_number():
+    out = Path("work/out")
+    for error, words in [
+        (FileExistsError(errno.EEXIST, "File exists", str(out / "coco")), "coco: it is in the way"),
+        (OSError(errno.ENOSPC, "No space left", str(out.absolute() / "a.png")), "a.png: No space"),
+        (InputError(f"{out / 'x'}: it is old; add --overwrite"), "x: it is old."),
+        (
+            InputError("--grow 9: that is too much; give less"),
+            "grow 9: that is too much; give less.",
+        ),
+        (KeyError("secret"), "That failed."),
+    ]:
+        assert in_page_words(error, [out]).startswith(words)
 
 
-@pytest.mark.parametrize("name", ["report.html", "colmap"])
-def test_another_programs_files_are_not_replaced(write_set, tmp_path, name):
-    write_set(SCENES)
-    (tmp_path / name).write_text("mine")
-    with pytest.raises(InputError, match=name):
-        Project(find_photos(tmp_path / "photos"), tmp_path)
-
-
-def test_applying_with_another_quality_makes_the_masks_again(write_set, launch):
-    write_set(SCENES)
-    with launch() as page:
-        page.paint(0, 1, (60, 70))
-        before = page.apply()["photos"]["1"]["result"]
-    with launch("balanced") as page:
-        assert page.apply()["photos"]["1"]["result"] not in (None, before)
+def test_clips_open_without_writing_frames_and_objects_keep_their_ids(write_clip, launch, tmp_path):
+    write_clip("clips/a.mp4")
+    write_clip("clips/b.mp4", 3)
+    with launch("clips", track=True) as page:
+        clips = page.get("api/set").json()["clips"]
+        assert [(one["name"], one["start"]) for one in clips] == [("a.mp4", 0), ("b.mp4", 12)]
+        assert clips[1]["times"] == pytest.approx([0, 0.1, 0.2])
+        page.finish()
+        for address in ("picture", "thumbnail", "view"):
+            page.get(f"api/photos/7/{address}").raise_for_status()
+        assert not (tmp_path / "out" / "frames").exists()
+        assert page.draw(0, (50, 70)).json()["target"] == 1
+        assert page.get("api/photos/9/view").json()["missing"] == [{"id": 1, "number": 1}]
+        assert page.draw(9, (122, 70), fresh=True).json()["target"] == 2
+        assert page.draw(5, (90, 70), target=2).json()["target"] == 2
+        assert page.draw(6, (98, 70)).json()["target"] == 1
+        assert not page.get("api/photos/13/view").json()["missing"]

@@ -1,203 +1,262 @@
-// One photo: its tools, and the edits that go to the server, one after another.
+// One photo: loads it, and sends its edits to the server, one after another.
 
-import { element, get, make, post, toast } from "./page.js";
-import { BACKGROUND, BACKGROUND_COLOUR, ERASER, LOOKS, PAN, Stage, strokeOf } from "./stage.js";
+import { Hover, preview } from "./hover.js";
+import { Instances } from "./instances.js";
+import { complain, element, enable, get, onClicks, post } from "./page.js";
+import { LOOKS, traced } from "./scene.js";
+import { Stage } from "./stage.js";
+import { Tools } from "./tools.js";
 
-const SCREEN_SIDE = 1536; // pictures come at least this large before the full one is needed
+const SCREEN_SIDE = 2048; // of the first picture; the full one is loaded when the zoom needs it
+const LINGER = 250; // milliseconds: someone who only leafs through photos needs no embeddings
 
 export class Editor {
   index = null;
-  #objects = 1;
+  unsaved = 0; // edits that were sent and are not yet answered
+  #shown = null; // the index of the photo on the canvas
   #view = null;
   #failure = null;
   #queue = Promise.resolve();
-  #edits = 0; // sent, and not yet answered
+  #aim = {}; // where the next gesture goes: to the object `target`, or to a `fresh` one
+  #last = null; // the latest gesture, while another part or whole can replace it
   #hasFullPicture = false;
+  #lingering;
 
-  constructor(set, onEdit) {
-    Object.assign(this, { set, onEdit });
-    const stage = new Stage(
-      set.colours,
-      (stroke) => this.#edit("stroke", stroke),
-      (scale) => this.#zoomed(scale),
-    );
-    this.stage = stage;
-    const clicks = {
-      "add-object": () => this.pickObject(this.#objects + 1),
-      "tool-background": () => this.#pick(BACKGROUND),
-      "tool-eraser": () => this.#pick(ERASER),
-      "tool-pan": () => this.#pick(PAN),
-      "zoom-in": () => stage.zoom(1.5),
-      "zoom-out": () => stage.zoom(1 / 1.5),
-      "zoom-fit": () => stage.fit(),
-      look: () => this.#setLook(LOOKS[(LOOKS.indexOf(stage.look) + 1) % LOOKS.length]),
+  constructor(photos, classes, onEdit) {
+    Object.assign(this, { photos, classes, onEdit });
+    const listener = {
+      onGesture: (gesture) => this.#draw(gesture),
+      onPick: (object, adds) => this.#pick(object, adds),
+      onNew: () => this.#select([], true),
+      onAct: (action, details) => this.act(action, details),
+      onHover: () => this.#renewHover(false),
+      onViewport: () => this.#viewportMoved(),
     };
-    for (const action of ["undo", "redo", "keep", "empty", "unmark"]) {
-      clicks[action] = () => this.#edit(action);
-    }
-    for (const [id, click] of Object.entries(clicks)) element(id).onclick = click;
-    element("size").oninput = () => this.resizeBrush(1);
-    element("tool-background").firstChild.style.background = BACKGROUND_COLOUR;
-    this.#setLook(LOOKS[0]);
-    this.#pick(1);
+    this.stage = new Stage((number) => classes.of(number), listener);
+    this.scene = this.stage.scene;
+    this.tools = new Tools(this.stage, () => this.#toolChanged());
+    this.instances = new Instances(this.scene, classes, listener);
+    this.hover = new Hover(this.stage, () => {
+      const gesture = !this.unsaved && this.stage.hovered;
+      return gesture && [this.index, { ...gesture, ...this.#aim }];
+    });
+    const actions = ["undo", "redo", "keep", "empty", "unmark"].map((id) => [id, () => this.act(id)]);
+    onClicks({ ...Object.fromEntries(actions), whole: () => this.#stepChoice() });
   }
 
   get photo() {
-    return this.set.photos[this.index];
+    return this.photos[this.index];
   }
 
-  /** Resolves once every edit so far is saved. */
+  /** Resolves once every edit so far is saved, and the open photo is on the canvas. */
   get settled() {
     return this.#queue;
   }
 
-  open(index) {
-    if (index === this.index) return;
-    [this.index, this.#view, this.#failure, this.#hasFullPicture] = [index, null, null, false];
-    this.stage.setPhoto(this.photo);
-    this.#loadPicture("screen");
-    this.reload();
-    // Someone who only leafs through the photos needs no features for them.
-    setTimeout(() => index === this.index && post(`photos/${index}/prepare`).catch(() => {}), 250);
+  open(index, keepsZoom = false) {
+    if (index === this.index) return this.catchUp();
+    [this.index, this.#view, this.#failure] = [index, null, null];
+    this.stage.abandon();
+    this.#select([]);
+    this.#then(() => this.#load(index, keepsZoom));
+  }
+
+  /** Load the photo again if that failed, or if its mask has changed elsewhere. */
+  catchUp() {
+    const { index } = this;
+    if (index === null) return;
+    this.#then(() => this.#view?.stamp !== this.photo.stamp && this.#load(index, true));
     this.render();
   }
 
-  reload() {
-    const index = this.index;
-    this.#queue = this.#queue.then(async () => {
-      if (index !== this.index) return;
-      try {
-        this.#show(index, await get(`photos/${index}/view`));
-      } catch (error) {
-        if (index === this.index) this.#failure = error.message;
-        this.render();
-      }
-    });
+  /** Change a photo's objects without a gesture. */
+  act(action, details = {}, index = this.index) {
+    this.#last = null;
+    return this.#edit(index, () => post(`photos/${index}/${action}`, details));
   }
 
-  pickObject(label) {
-    if (label > Math.min(this.#objects + 1, this.set.colours.length - 2)) return;
-    this.#objects = Math.max(this.#objects, label);
-    this.#pick(strokeOf(label));
-  }
-
-  resizeBrush(factor) {
-    const size = Number(element("size").value);
-    element("size").value = (factor > 1 ? Math.ceil : Math.floor)(size * factor);
-    this.stage.size = Number(element("size").value);
-    this.stage.showTool();
+  /** Select no object. Return whether that changed anything. */
+  deselect() {
+    const hadAim = this.scene.selected.size > 0 || this.#aim.fresh;
+    this.#select([]);
+    return hadAim;
   }
 
   render() {
-    const { photo, stage } = this;
-    const isLocked = (stage.locked = photo.retouched || this.#failure !== null);
-    stage.showTool();
+    const { photo } = this;
+    if (!photo) return;
+    const isLocked = !this.#view;
+    this.stage.locked = isLocked;
+    this.scene.showsExact = this.stage.tool === "eraser";
     const enabled = {
-      undo: this.#view?.canUndo || this.#edits,
+      undo: this.#view?.canUndo || this.unsaved,
       redo: this.#view?.canRedo,
+      whole: true,
       keep: photo.result && !photo.marked,
-      empty: photo.result || photo.marked,
+      empty: true,
       unmark: photo.marked,
     };
-    for (const [id, isOn] of Object.entries(enabled)) element(id).disabled = isLocked || !isOn;
+    for (const [id, isOn] of Object.entries(enabled)) enable(id, isOn && !isLocked);
+    this.tools.render();
+    this.classes.render(this.stage.number);
+    this.instances.render(isLocked, Boolean(this.#aim.fresh));
     const facts = [`${photo.width} × ${photo.height}`];
-    if (photo.result && !photo.marked && !photo.retouched) {
-      facts.push(`${Math.round(100 * photo.confidence)}% certain`);
-    }
+    if (photo.confidence !== null) facts.push(`${Math.round(100 * photo.confidence)}% certain`);
     element("photo-name").textContent = photo.name;
     element("photo-facts").textContent = facts.join("  ·  ");
-    element("saved").textContent = this.#edits ? "Saving…" : photo.marked ? "Saved" : "";
+    element("saved").textContent = this.unsaved ? "Saving…" : photo.marked ? "Saved" : "";
     element("hint").textContent = this.#hint();
-    element("hint").classList.toggle("warning", isLocked || Boolean(photo.error));
-    element("stage").ariaBusy = this.#edits > 0 || !((this.#view && stage.isReady) || this.#failure);
-  }
-
-  #hint() {
-    const { photo } = this;
-    if (photo.error ?? this.#failure) return photo.error ?? this.#failure;
-    if (photo.retouched) {
-      return "This mask was retouched in another program. It stays as it is, and guides the others.";
-    }
-    if (!photo.marked && photo.result) {
-      return "Paint on what is missing, or use the background brush on what does not belong.";
-    }
-    if (!photo.marked) return "Click or paint on the object. One stroke is enough to start.";
-    if (this.#view?.mask && !Object.keys(this.#view.mask.shapes).length) {
-      return "No object is marked here. Paint on it, or leave the mask empty if it is absent.";
-    }
-    return "Add strokes where the mask is wrong. When it looks right, apply it to all the photos.";
-  }
-
-  #edit(action, stroke) {
-    const index = this.index;
-    this.#edits += 1;
-    if (this.stage.look === "Photo") this.#setLook(LOOKS[0]);
-    this.#queue = this.#queue.then(async () => {
-      const view = await post(`photos/${index}/${action}`, stroke).catch((error) => {
-        toast(error.message, true);
-      });
-      this.stage.pending = this.stage.pending.filter((other) => other !== stroke);
-      this.stage.draw();
-      if (view) this.#show(index, view);
-      await this.onEdit();
-      this.#edits -= 1;
-      this.render();
-    });
-    this.render();
-  }
-
-  #show(index, view) {
-    if (index !== this.index) return;
-    this.#view = view;
-    this.stage.setView(view);
-    const labels = Object.keys(view.mask?.shapes ?? {}).map(Number);
-    this.#objects = Math.max(this.#objects, ...labels);
-    this.#pick(this.stage.tool);
-    this.render();
-  }
-
-  #pick(tool) {
-    this.stage.tool = tool;
-    this.stage.showTool();
-    const buttons = Array.from({ length: this.#objects }, (_, place) => {
-      const label = place + 1;
-      const dot = make("i", { className: "dot" });
-      dot.style.background = this.set.colours[label];
-      const name = this.#objects > 3 ? label : `Object ${this.#objects > 1 ? label : ""}`;
-      const title = `Paint on object ${label}${label < 10 ? ` (${label})` : ""}`;
-      const onclick = () => this.pickObject(label);
-      return make("button", { title, onclick, ariaPressed: tool === strokeOf(label) }, dot, name);
-    });
-    element("objects").replaceChildren(...buttons);
-    const others = { "tool-background": BACKGROUND, "tool-eraser": ERASER, "tool-pan": PAN };
-    for (const [id, value] of Object.entries(others)) element(id).ariaPressed = tool === value;
-  }
-
-  #setLook(look) {
-    element("look").lastChild.textContent = this.stage.look = look;
+    element("hint").classList.toggle("warning", Boolean(photo.error || this.#failure));
+    element("stage").ariaBusy = this.unsaved > 0 || !(this.#view || this.#failure);
     this.stage.draw();
   }
 
-  #zoomed(scale) {
-    element("zoom-fit").textContent = `${Math.round(100 * scale)}%`;
-    const side = Math.max(this.photo.width, this.photo.height);
-    const needed = side * Math.min(1, scale * devicePixelRatio);
-    if (!this.#hasFullPicture && side > 2048 && needed > 1.3 * SCREEN_SIDE) {
-      this.#hasFullPicture = true;
-      this.#loadPicture("full");
+  #hint() {
+    const { photo, stage } = this;
+    if (photo.error ?? this.#failure) return photo.error ?? this.#failure;
+    if (photo.retouched) return "This mask was retouched in another program. It guides the others, and you can mend it here too.";
+    if (this.#aim.fresh) return "Click on the new object, paint on it, or draw a box around it.";
+    if (stage.tool === "box") return "Drag a box around the object.";
+    if (stage.tool === "select") return "Click an object to select it. Hold Shift to select several.";
+    if (stage.tool === "eraser") return "Touch a stroke to take back what it did.";
+    if (stage.exact) return "The exact brush changes only the pixels that it touches.";
+    if (this.#view?.awaitsObject) return "Applying will look for the object here, except where you painted background.";
+    if (photo.marked && photo.empty) return "This photo is marked as having no object. Click on it if it is there.";
+    if (this.#last) return "Click again to correct the mask. W steps through part and whole, and N starts another object.";
+    if (photo.marked) return "Add clicks where the mask is wrong. When it looks right, apply it to all the photos.";
+    if (photo.result) return "Click on what is missing, or use the background brush on what does not belong.";
+    return "Click or paint on the object. One click is enough to start.";
+  }
+
+  #then(step) {
+    return (this.#queue = this.#queue.then(step).catch(complain));
+  }
+
+  async #load(index, keepsZoom) {
+    if (index !== this.index) return;
+    const version = `${index}:${this.photo.file}`;
+    const isNew = version !== this.#shown;
+    const [view, image] = await Promise.allSettled([
+      get(`photos/${index}/view`),
+      isNew ? this.#picture("screen") : this.scene.image,
+    ]);
+    if (isNew) {
+      const [before, photo] = [this.scene.photo, { ...this.photos[index] }];
+      Object.assign(this.scene, { photo, image: image.value, objects: [], missing: [], strokes: [], gestures: [] });
+      [this.#shown, this.#hasFullPicture] = [image.value && version, false];
+      if (keepsZoom && before?.width === photo.width && before.height === photo.height) this.#viewportMoved();
+      else this.stage.viewport.fit(photo);
+    }
+    if (view.value) this.#trace(view.value); // also of a frame that the timeline has passed
+    if (index !== this.index) return this.stage.draw();
+    this.#failure = view.reason?.message ?? (image.reason ? "This photo cannot be read. Copy or save it again." : null);
+    this.#view = this.#failure ? null : view.value;
+    this.#last = null;
+    this.render();
+  }
+
+  async #picture(size) {
+    const image = new Image();
+    image.src = `api/photos/${this.index}/picture?size=${size}&file=${this.photo.file}`;
+    await image.decode();
+    return image;
+  }
+
+  #trace({ objects, missing, strokes }) {
+    const selected = new Set([...objects, ...missing].map(({ id }) => id).filter((id) => this.scene.selected.has(id)));
+    Object.assign(this.scene, { objects: objects.map(traced), missing, strokes: strokes.map(traced), selected });
+  }
+
+  #edit(index, send, gesture) {
+    this.unsaved += 1;
+    this.hover.renew(true);
+    if (this.scene.look === "Photo") this.tools.setLook(LOOKS[0]);
+    this.render();
+    return this.#then(async () => {
+      const view = await send().catch(complain);
+      this.stage.forget(gesture);
+      if (view && index === this.index) this.#trace((this.#view = view));
+      await this.onEdit();
+      this.unsaved -= 1;
+      this.render();
+    });
+  }
+
+  #draw(gesture, again = false) {
+    const [index, aim] = [this.index, this.#aim];
+    const isSmart = gesture.tool === "box" || !(gesture.exact || gesture.tool === "eraser");
+    gesture.choice ??= this.hover.choice;
+    if (!again) gesture.change = this.hover.answerTo(gesture);
+    [this.#last, this.hover.choice] = [isSmart ? gesture : null, 0];
+    const send = async () => {
+      gesture.aim ??= { ...aim }; // known only now, when the gestures before it are answered
+      const request = { ...gesture, ...gesture.aim, again, change: null };
+      if (isSmart && !again) gesture.change ??= await preview(index, request);
+      this.stage.draw();
+      if (gesture.change) element("stage").dispatchEvent(new Event("previewed")); // for benchmarks
+      const view = await post(`photos/${index}/stroke`, request);
+      if (view.target === null) return view;
+      Object.assign(aim, { target: view.target, fresh: false });
+      if (aim === this.#aim) this.scene.selected = new Set([view.target]);
+      return view;
+    };
+    this.#edit(index, send, gesture);
+  }
+
+  /** Step through part and whole: of the hovered click if one is shown, and else of the last one. */
+  #stepChoice() {
+    if (this.scene.hover) {
+      this.hover.choice += 1;
+      this.hover.renew();
+    } else if (this.#last) {
+      this.#last.choice += 1;
+      this.#draw(this.#last, true);
     }
   }
 
-  #loadPicture(size) {
-    const [index, image] = [this.index, new Image()];
-    image.onload = () => {
-      if (index === this.index) this.stage.setImage(image);
-      this.render();
-    };
-    image.onerror = () => {
-      if (index === this.index) this.#failure = "This photo cannot be read. Copy or save it again.";
-      this.render();
-    };
-    image.src = `api/photos/${index}/picture?size=${size}`;
+  #pick(object, adds) {
+    const ids = new Set(adds ? this.scene.selected : []);
+    if (object && !ids.delete(object.id)) ids.add(object.id);
+    if (object && ids.size === 1 && ids.has(object.id)) this.stage.number = object.number;
+    this.#select(ids);
+  }
+
+  #select(ids, fresh = false) {
+    const selected = (this.scene.selected = new Set(ids));
+    this.#aim = { target: selected.size === 1 ? [...selected][0] : null, fresh };
+    if (fresh) this.tools.pickClass(this.stage.number);
+    this.#renewHover(true);
+    this.render();
+  }
+
+  #toolChanged() {
+    this.#renewHover(true);
+    this.render();
+  }
+
+  #renewHover(isWrong) {
+    this.hover.choice = 0;
+    this.hover.renew(isWrong);
+  }
+
+  #viewportMoved() {
+    const { viewport } = this.stage;
+    element("zoom-fit").textContent = `${Math.round(100 * viewport.scale)}%`;
+    this.#renewHover(true);
+    clearTimeout(this.#lingering);
+    this.#lingering = setTimeout(() => this.#linger(), LINGER);
+  }
+
+  async #linger() {
+    const { index, photo } = this;
+    const { scale, visible } = this.stage.viewport;
+    if (!this.#view) return;
+    post(`photos/${index}/prepare`, { view: visible }).then(() => this.hover.renew(), () => {});
+    const needed = Math.max(photo.width, photo.height) * Math.min(1, scale * devicePixelRatio);
+    if (this.#hasFullPicture || needed <= SCREEN_SIDE) return;
+    this.#hasFullPicture = true;
+    const image = await this.#picture("full").catch(() => null);
+    if (image && index === this.index) this.scene.image = image;
+    this.stage.draw();
   }
 }

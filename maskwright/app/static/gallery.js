@@ -1,117 +1,178 @@
 // The set's cards: a strip beside the editor, and the grid of the review.
+// Only the rows in sight exist, so a set of any size scrolls alike.
 
-import { element, make } from "./page.js";
+import { clamp, element, make, Rows } from "./page.js";
 
 const KINDS = {
-  doubtful: "Doubtful",
-  empty: "No object",
-  marked: "Marked",
-  retouched: "Retouched",
   failed: "Failed",
+  retouched: "Retouched",
+  marked: "Marked",
+  empty: "No object",
+  doubtful: "Doubtful",
 };
+const [GAP, CAPTION, SPARE_ROWS] = [12, 32, 2];
 
-function kindOf(photo) {
-  if (photo.error) return "failed";
-  return ["retouched", "marked", "empty", "doubtful"].find((kind) => photo[kind]) ?? "";
-}
+const isOfKind = (photo, kind) => !kind || Boolean(kind === "failed" ? photo.error : photo[kind]);
 
 /** Failures first, then results by rising certainty, then the marked, then those with no mask. */
 function doubtRank(photo) {
   if (photo.error) return -1;
-  if (!photo.result) return 3;
-  return photo.marked || photo.retouched ? 2 : photo.confidence;
+  return photo.marked ? 2 : (photo.confidence ?? 3);
 }
 
 export class Gallery {
-  #order;
+  current = null; // the photo that is open in the editor
+  isApplying = false;
+  #isGrid = false;
+  #order; // all the photos, sorted
+  #matches = []; // those that pass the filters
+  #kind = "";
+  #columns = 1;
+  #rowHeight = 1;
   #cards;
-  #filter = "";
+  #chips;
+  #classChoices;
 
-  constructor(set, onOpen) {
-    this.photos = set.photos;
-    this.#order = set.photos.map((_, index) => index);
-    this.#cards = set.photos.map(({ name }, index) => {
-      const image = make("img", { loading: "lazy", alt: "", draggable: false });
-      const caption = make(
-        "span",
-        { className: "caption" },
-        make("span", { className: "name" }, name),
-        make("span", { className: "score" }),
-      );
-      const properties = { className: "card", title: name, onclick: () => onOpen(index) };
-      const card = make("button", properties, image, make("span", { className: "tag" }), caption);
-      image.onload = image.onerror = ({ type }) => card.classList.toggle("broken", type === "error");
-      return card;
+  constructor({ photos, unreadable }, classes, onOpen) {
+    Object.assign(this, { photos, classes });
+    this.#order = photos.map((_, index) => index);
+    this.#cards = new Rows(element("cards"), (index) => this.#card(index, onOpen), (card, index) => this.#fill(card, index));
+    this.#chips = new Rows(element("chips"), (kind) => this.#chip(kind), (chip, kind) => {
+      chip.lastChild.textContent = this.#count(kind);
+      chip.ariaPressed = kind === this.#kind;
     });
-    element("cards").style.setProperty("--card", set.photos.length > 12 ? "200px" : "300px");
-    element("unreadable").append(...set.unreadable.map((why) => make("li", {}, `Left out: ${why}`)));
+    this.#classChoices = new Rows(
+      element("class-filter"),
+      (number) => make("option", { value: number }),
+      (option, number) => (option.textContent = number ? classes.of(number).name : "Any class"),
+    );
+    element("unreadable").append(...unreadable.map((why) => make("li", {}, `Left out: ${why}`)));
     element("order").onchange = () => this.sort();
-    element("search").oninput = () => this.#applyFilter();
+    element("search").oninput = element("class-filter").onchange = () => this.#filter();
+    element("set").onscroll = () => this.#layOut();
+    new ResizeObserver(() => this.#layOut()).observe(element("set"));
   }
 
-  /** The photos that are shown, in their order. */
+  /** The photos on show, in order. The filters narrow the strip only around a photo that passes. */
   get shown() {
-    return this.#order.filter((index) => !this.#cards[index].hidden);
+    return this.#isGrid || this.#matches.includes(this.current) ? this.#matches : this.#order;
   }
 
-  update(indices) {
-    for (const index of indices) {
-      const [photo, card] = [this.photos[index], this.#cards[index]];
-      const source = `api/photos/${index}/thumbnail?mask=${photo.result}`;
-      if (card.firstChild.getAttribute("src") !== source) {
-        card.firstChild.src = source;
-        card.classList.remove("waiting");
-      }
-      const kind = (card.dataset.kind = kindOf(photo));
-      const isScored = photo.result && !photo.marked && !photo.retouched;
-      card.title = photo.error ?? photo.name;
-      card.querySelector(".tag").textContent = KINDS[kind] ?? "";
-      card.querySelector(".score").textContent = isScored ? `${Math.round(100 * photo.confidence)}%` : "";
-    }
-    if (indices.length) this.#countKinds();
+  /** The photo whose card has the keyboard's focus, or else is under the mouse. */
+  get pointed() {
+    const cards = [...this.#cards.nodes];
+    const find = (state) => cards.find(([, card]) => card.matches(state))?.[0];
+    return find(":focus") ?? find(":hover");
   }
 
-  /** Dim every card until its new mask arrives, or stop doing so. */
-  setWaiting(isWaiting) {
-    for (const card of this.#cards) card.classList.toggle("waiting", isWaiting);
+  /** Show what has changed in the photos and classes. No card moves. */
+  update() {
+    const kinds = Object.keys(KINDS).filter((kind) => kind === this.#kind || this.#count(kind));
+    this.#chips.show(["", ...kinds]);
+    this.#classChoices.show([0, ...this.classes.list.map(({ number }) => number)]);
+    element("class-filter").hidden = this.classes.list.length < 2;
+    this.#layOut();
   }
 
-  /** Cards move only here, so that none jumps away under the pointer. */
+  /** Cards move only here and with the filters, so that none jumps away under the pointer. */
   sort() {
     const rank = element("order").value === "doubt" ? doubtRank : () => 0;
     this.#order.sort((a, b) => rank(this.photos[a]) - rank(this.photos[b]) || a - b);
-    const cards = document.createDocumentFragment();
-    for (const index of this.#order) cards.append(this.#cards[index]);
-    element("cards").replaceChildren(cards);
-    this.#applyFilter();
+    this.#filter();
   }
 
-  select(index) {
-    element("cards").querySelector('[aria-current="true"]')?.removeAttribute("aria-current");
-    this.#cards[index].ariaCurrent = true;
-    this.#cards[index].scrollIntoView({ block: "nearest" });
+  /** Show the grid or the strip, scrolled to the open photo. */
+  show(isGrid, current) {
+    const isBack = isGrid && !this.#isGrid;
+    [this.#isGrid, this.current] = [isGrid, current];
+    if (isBack) this.#filter(); // the photos that were edited may now pass, or no longer
+    this.#reveal(current);
   }
 
-  #applyFilter() {
-    const text = element("search").value.toLowerCase();
-    this.photos.forEach((photo, index) => {
-      const isOfKind = !this.#filter || kindOf(photo) === this.#filter;
-      this.#cards[index].hidden = !isOfKind || !photo.name.toLowerCase().includes(text);
+  /** Move the keyboard's focus from the pointed card, by some cards and rows. */
+  moveFocus(cards, rows = 0) {
+    const place = this.shown.indexOf(this.pointed);
+    const index = this.shown[place < 0 ? 0 : clamp(place + cards + rows * this.#columns, 0, this.shown.length - 1)];
+    this.#reveal(index);
+    this.#cards.nodes.get(index)?.focus();
+  }
+
+  #count(kind) {
+    return this.photos.reduce((total, photo) => total + isOfKind(photo, kind), 0);
+  }
+
+  #filter() {
+    const [text, number] = [element("search").value.toLowerCase(), Number(element("class-filter").value)];
+    this.#matches = this.#order.filter((index) => {
+      const photo = this.photos[index];
+      const hasClass = !number || photo.classes.includes(number);
+      return hasClass && isOfKind(photo, this.#kind) && photo.name.toLowerCase().includes(text);
     });
-    this.#countKinds();
+    this.update();
   }
 
-  #countKinds() {
-    const chips = Object.entries({ "": "All", ...KINDS }).flatMap(([kind, name]) => {
-      const total = this.photos.filter((photo) => !kind || kindOf(photo) === kind).length;
-      if (!total && kind !== this.#filter) return [];
-      const onclick = () => {
-        this.#filter = kind;
-        this.#applyFilter();
-      };
-      const properties = { onclick, ariaPressed: kind === this.#filter };
-      return [make("button", properties, name, make("small", {}, total))];
-    });
-    element("chips").replaceChildren(...chips);
+  #reveal(index) {
+    this.#layOut();
+    const [list, place] = [element("set"), this.shown.indexOf(index)];
+    if (place < 0) return;
+    const top = element("cards").offsetTop + Math.floor(place / this.#columns) * this.#rowHeight;
+    const highest = top - GAP - element("filters").offsetHeight;
+    list.scrollTop = clamp(list.scrollTop, top + this.#rowHeight - list.clientHeight, highest);
+    this.#layOut();
   }
+
+  #layOut() {
+    const [list, cards, { shown }] = [element("set"), element("cards"), this];
+    const [room, least] = [cards.clientWidth + GAP, this.photos.length > 12 ? 200 : 300];
+    const fitting = Math.max(Math.floor(room / (least + GAP)), room > 300 ? 2 : 1);
+    const columns = (this.#columns = this.#isGrid ? fitting : 1);
+    const height = (this.#rowHeight = Math.round(0.75 * (room / columns - GAP)) + CAPTION + GAP);
+    const rows = Math.ceil(shown.length / columns);
+    const first = clamp(Math.floor((list.scrollTop - cards.offsetTop) / height) - SPARE_ROWS, 0, rows);
+    const last = list.clientHeight && first + Math.ceil(list.clientHeight / height) + 2 * SPARE_ROWS + 1;
+    Object.assign(cards.style, {
+      gridTemplateColumns: `repeat(${columns}, minmax(0, 1fr))`,
+      gridAutoRows: `${height - GAP}px`,
+      gap: `${GAP}px`,
+      paddingTop: `${first * height}px`,
+      height: `${rows * height}px`,
+    });
+    this.#cards.show(shown.slice(first * columns, last * columns));
+    element("no-match").hidden = shown.length > 0;
+  }
+
+  #chip(kind) {
+    const onclick = () => {
+      this.#kind = kind;
+      this.#filter();
+    };
+    return make("button", { onclick }, KINDS[kind] ?? "All", make("small"));
+  }
+
+  #card(index, onOpen) {
+    const part = (className, ...children) => make("span", { className }, ...children);
+    const image = make("img", { loading: "lazy", alt: "", draggable: false });
+    const caption = part("caption", part("name", this.photos[index].name), part("score"));
+    const card = make("button", { className: "card", onclick: () => onOpen(index) }, image, part("tag"), caption);
+    image.onload = image.onerror = ({ type }) => card.classList.toggle("broken", type === "error");
+    return card;
+  }
+
+  #fill(card, index) {
+    const photo = this.photos[index];
+    const [image, tag, caption] = card.children;
+    const source = `api/photos/${index}/thumbnail?stamp=${photo.stamp}&colours=${this.classes.colours}`;
+    if (image.getAttribute("src") !== source) image.src = source;
+    const kinds = Object.keys(KINDS).filter((kind) => isOfKind(photo, kind) && !(kind === "marked" && photo.retouched));
+    card.dataset.kind = kinds[0] ?? "";
+    card.title = photo.error ?? photo.name;
+    card.ariaCurrent = index === this.current;
+    card.classList.toggle("waiting", this.isApplying && photo.stale);
+    setText(tag, kinds.map((kind) => KINDS[kind]).join(" · "));
+    setText(caption.lastChild, photo.confidence === null ? "" : `${Math.round(100 * photo.confidence)}%`);
+  }
+}
+
+function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
 }

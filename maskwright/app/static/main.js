@@ -1,54 +1,85 @@
-// Joins the parts, and keeps them in step with the server.
+// Joins the parts, and keeps them in step with the server and with the address bar.
 
+import { Classes } from "./classes.js";
 import { Editor } from "./editor.js";
 import { openExport, showExport, wireExport } from "./export.js";
 import { Gallery } from "./gallery.js";
+import { progressOf, renderHeader } from "./header.js";
 import { wireKeys } from "./keys.js";
-import { count, element, get, post, toast } from "./page.js";
+import { complain, count, element, get, onClicks, post, toast } from "./page.js";
+import { Timeline } from "./timeline.js";
 
 const set = await get("set");
-const editor = new Editor(set, () => refresh());
-const gallery = new Gallery(set, openPhoto);
+const { photos } = set;
+const classes = new Classes({ onPick: (number) => editor.tools.pickClass(number), onChange: () => refresh() });
+const editor = new Editor(photos, classes, () => refresh());
+const gallery = new Gallery(set, classes, (index) => go(index));
+const timeline = new Timeline(set, seek);
+const accepted = []; // the photos that K has kept in the review, for undoing that
 let state = { revision: -1 };
 let refreshing = Promise.resolve();
 let timer;
+let addressTimer;
 
 const isReviewing = () => document.body.classList.contains("review");
-const hasMarks = () => set.photos.some((photo) => photo.marked || photo.retouched);
-const progressOf = ({ stage, done, total }) =>
-  total ? `${stage} ${done} of ${total}` : `${stage || "Starting"}…`;
+const addressOf = (index) => (index === null ? "#review" : `#photo=${encodeURIComponent(photos[index].name.toWellFormed())}`);
 
-function showReview(isOn) {
-  document.body.classList.toggle("review", isOn);
-  element("show-review").ariaPressed = isOn;
-  element("show-mark").ariaPressed = !isOn;
-  if (isOn) return;
-  editor.open(editor.index ?? gallery.shown[0] ?? 0);
-  gallery.select(editor.index);
+/** Show a photo in the editor, or for `null` the review. */
+function show(index, keepsZoom = false) {
+  document.body.classList.toggle("review", index === null);
+  element("show-review").ariaPressed = index === null;
+  element("show-mark").ariaPressed = index !== null;
+  if (index !== null) editor.open(index, keepsZoom);
+  gallery.show(index === null, editor.index);
+  timeline.render(editor.index ?? -1);
 }
 
-function openPhoto(index) {
-  editor.open(index);
-  showReview(false);
+/** As `show`. Back then returns from a photo to the review, or from the review to the photo. */
+function go(index, keepsZoom = false) {
+  clearTimeout(addressTimer);
+  timeline.pause();
+  history[(index === null) === isReviewing() ? "replaceState" : "pushState"](null, "", addressOf(index));
+  show(index, keepsZoom);
+}
+
+function seek(index) {
+  clearTimeout(addressTimer); // browsers limit how often the address may change
+  addressTimer = setTimeout(() => history.replaceState(null, "", addressOf(index)), 200);
+  show(index, true);
+  return editor.settled;
+}
+
+function followAddress() {
+  timeline.pause();
+  const named = photos.findIndex((_, index) => addressOf(index) === location.hash);
+  const reviews = location.hash === "#review" || photos.some((photo) => photo.result);
+  const index = named >= 0 ? named : reviews ? null : Math.max(0, photos.findIndex((photo) => photo.marked));
+  history.replaceState(null, "", addressOf(index));
+  show(index);
 }
 
 function step(direction) {
-  const { shown } = gallery;
-  const index = shown[shown.indexOf(editor.index) + direction];
-  if (index !== undefined) openPhoto(index);
+  const order = timeline.clips.length ? [...photos.keys()] : gallery.shown;
+  const index = order[order.indexOf(editor.index) + direction];
+  if (index !== undefined) go(index, timeline.clips.length > 0);
 }
 
 async function apply() {
+  element("apply").ariaDisabled = true;
   await editor.settled;
-  try {
-    await post("apply");
-  } catch (error) {
-    return toast(error.message, true);
-  }
-  gallery.setWaiting(true);
-  showReview(true);
+  await post("apply").then(() => go(null), complain);
   element("set").scrollTop = 0;
   await refresh();
+}
+
+function accept() {
+  const index = gallery.pointed;
+  if (index === undefined) return toast("Point at a photo, or choose one with the arrow keys, and press K.");
+  if (!photos[index].marked) {
+    editor.act("keep", {}, index);
+    accepted.push(index);
+  }
+  if (document.activeElement.matches(".card")) gallery.moveFocus(1);
 }
 
 /** Fetch what has changed. With `look`, the server first checks the files for outside edits. */
@@ -56,83 +87,71 @@ function refresh(look = false) {
   refreshing = refreshing.then(async () => {
     clearTimeout(timer);
     const news = await get(`state?since=${state.revision}&look=${look}`).catch(() => null);
+    // A folder is known to hold a video's frames only once it has a mark.
+    if (news && news.isTracked !== (state.isTracked ?? news.isTracked)) {
+      await get("set").then(({ clips }) => timeline.setClips(clips), complain);
+    }
     if (news) absorb(news);
-    timer = setTimeout(refresh, state.job?.state === "running" ? 100 : 1500);
+    timer = setTimeout(refresh, state.job?.state === "running" ? 200 : 1500);
   });
   return refreshing;
 }
 
 function absorb(news) {
-  const [before, shownResult] = [state.job, editor.photo?.result];
+  const [before, { job }] = [state.job, news];
   state = news;
-  const changed = Object.keys(news.photos).map(Number);
-  for (const index of changed) Object.assign(set.photos[index], news.photos[index]);
-  gallery.update(changed);
-  if (editor.photo) editor.render();
-  if (editor.photo?.result !== shownResult) editor.reload();
-  const { job } = news;
+  for (const [index, facts] of Object.entries(news.photos)) Object.assign(photos[index], facts);
+  classes.absorb(news);
+  if (!classes.list.some(({ number }) => number === editor.stage.number)) editor.stage.number = classes.list[0].number;
+  gallery.isApplying = job.state === "running" && job.kind === "apply";
+  gallery.update();
+  if (!isReviewing()) editor.catchUp();
+  timeline.render(editor.index ?? -1);
   const isNews = before && (before.number !== job.number || before.state === "running");
   if (isNews && job.kind === "export") showExport(job, progressOf(job));
   if (isNews && job.state !== "running") finished(job);
-  renderHeader();
+  renderHeader(state, photos);
 }
 
 function finished(job) {
-  gallery.setWaiting(false);
   gallery.sort();
   if (element("export-dialog").open) return;
   const cancelled = "Cancelled. What was finished is saved.";
   toast(job.state === "cancelled" ? cancelled : job.message, job.state === "failed");
 }
 
-function renderHeader() {
-  const { job, unprepared, outdated } = state;
-  const isRunning = job.state === "running";
-  const isMarked = hasMarks();
-  const hasMasks = set.photos.some((photo) => photo.result);
-  const needsApplying = isMarked && outdated > 0;
-
-  let status = hasMasks ? "Up to date" : "";
-  if (unprepared && !hasMasks) status = `Preparing ${count(unprepared, "photo")}…`;
-  if (hasMasks && outdated) status = isMarked ? "Changes to apply" : "No photo is marked";
-  if (isRunning) status = progressOf(job);
-  element("status").textContent = status;
-  element("progress").hidden = element("cancel").hidden = !isRunning;
-  if (job.total) element("progress").value = job.done / job.total;
-  else element("progress").removeAttribute("value");
-  Object.assign(element("apply"), { hidden: isRunning, disabled: !isMarked });
-  element("apply").classList.toggle("primary", needsApplying);
-  element("export").disabled = isRunning || !hasMasks;
-  element("export").classList.toggle("primary", !needsApplying);
-
-  let hint = "Open a photo that shows the object well, and paint on it.";
-  if (isMarked) hint = "Apply the marks to find the object in every photo.";
-  if (hasMasks) hint = "Open a wrong mask, mend it with a stroke, and apply again.";
-  if (isRunning && job.kind === "apply") hint = "Masks appear here as they are finished.";
-  element("set-hint").textContent = hint;
-}
-
-const clicks = {
-  "show-mark": () => showReview(false),
-  "show-review": () => showReview(true),
+const cancel = () => post("cancel").catch(complain);
+const mark = () => go(editor.index ?? gallery.shown[0] ?? 0);
+onClicks({
+  "show-mark": mark,
+  "show-review": () => go(null),
   previous: () => step(-1),
   next: () => step(1),
   apply,
-  cancel: () => post("cancel").catch(() => {}),
-  export: () => openExport(hasMarks() ? state.outdated : 0),
+  cancel,
+  "export-cancel": cancel,
+  export: () => editor.settled.then(() => openExport(state.outdated)),
   help: () => element("help-dialog").showModal(),
-};
-for (const [id, click] of Object.entries(clicks)) element(id).onclick = click;
+});
 for (const button of document.querySelectorAll("dialog .close")) {
   button.onclick = () => button.closest("dialog").close();
 }
-wireExport(() => refresh());
-wireKeys(editor, () => showReview(!isReviewing()));
+wireExport(set.formats, () => refresh());
+wireKeys(editor, {
+  isOn: isReviewing,
+  toggle: () => (isReviewing() ? mark() : go(null)),
+  accept,
+  undo: () => accepted.length && editor.act("undo", {}, accepted.pop()),
+  moveFocus: (cards, rows) => gallery.moveFocus(cards, rows),
+});
+element("canvas").addEventListener("pointerdown", () => timeline.pause());
 addEventListener("focus", () => refresh(true));
+addEventListener("popstate", followAddress);
+addEventListener("beforeunload", (event) => editor.unsaved && event.preventDefault());
 
 document.title = `${set.name} – Maskwright`;
-element("set-name").textContent = `${set.name}  ·  ${count(set.photos.length, "photo")}`;
+const noun = set.clips.length ? "frame" : "photo";
+element("set-name").textContent = `${set.name}  ·  ${count(photos.length, noun)}`;
 await refresh(true);
 gallery.sort();
-if (set.photos.some((photo) => photo.result)) showReview(true);
-else openPhoto(Math.max(0, set.photos.findIndex((photo) => photo.marked)));
+followAddress();

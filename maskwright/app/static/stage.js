@@ -1,244 +1,153 @@
-// The canvas: draws a photo with its mask and strokes, and turns the pointer into strokes.
+// The canvas's input: turns the mouse, a pen or fingers into gestures, panning and zooming.
 
 import { element } from "./page.js";
+import { Scene } from "./scene.js";
+import { Viewport } from "./viewport.js";
 
-export const ERASER = 0;
-export const BACKGROUND = 2;
-export const PAN = -1;
-export const BACKGROUND_COLOUR = "#ff4545";
-export const LOOKS = ["Tint", "Cut-out", "Photo"];
-const MARGIN = { side: 16, bottom: 40 };
+const [LEFT, MIDDLE, RIGHT] = [0, 1, 2];
+const CLICK_REACH = 3; // screen pixels that a click may slip
 
-/** Strokes number the objects 1, 3, 4, ... and masks 1, 2, 3, ... */
-export const strokeOf = (label) => (label === 1 ? 1 : label + 1);
-const labelOf = (stroke) => (stroke === 1 ? 1 : stroke - 1);
-
-/** Turn the server's polygons into paths in the photo's pixels. */
-function toPaths(outlines, photo) {
-  if (!outlines) return [];
-  const [sx, sy] = [photo.width / outlines.width, photo.height / outlines.height];
-  return Object.entries(outlines.shapes).map(([value, polygons]) => {
-    const path = new Path2D();
-    for (const xy of polygons) {
-      path.moveTo((xy[0] + 0.49) * sx, (xy[1] + 0.5) * sy); // a lone pixel needs some length
-      for (let i = 0; i < xy.length; i += 2) path.lineTo((xy[i] + 0.5) * sx, (xy[i + 1] + 0.5) * sy);
-      path.closePath();
-    }
-    return { value: Number(value), path, pixel: sx };
-  });
-}
+const distance = ([x, y], [otherX, otherY]) => Math.hypot(x - otherX, y - otherY);
 
 export class Stage {
-  tool = 1;
+  tool = "object"; // or "background", "box", "eraser", "select", "pan"
+  number = 1; // the class that the brush and the box mark
+  exact = false;
   size = 14; // on the screen
-  look = LOOKS[0];
   locked = false;
   spaceHeld = false;
-  pending = []; // strokes that the server has not answered yet
+  pointer = null; // where the mouse rests, on the canvas
   #canvas = element("canvas");
-  #mask = [];
-  #strokes = [];
-  #view = { scale: 1, x: 0, y: 0, fitted: true };
-  #photo;
-  #image;
-  #drag;
+  #pressed = new Map(); // pointer id -> its place on the canvas
+  #gesture;
   #frame;
 
-  constructor(colours, onStroke, onZoom) {
-    Object.assign(this, { colours, onStroke, onZoom });
+  /** `listener` has onGesture(gesture), onPick(object, adds), onHover() and onViewport(). */
+  constructor(classOf, listener) {
     const canvas = this.#canvas;
+    this.listener = listener;
+    this.scene = new Scene(canvas, classOf);
+    this.viewport = new Viewport(canvas, () => {
+      listener.onViewport();
+      this.draw();
+    });
     canvas.onpointerdown = (event) => this.#press(event);
     canvas.onpointermove = (event) => this.#move(event);
-    canvas.onpointerup = () => this.#release();
-    canvas.onpointercancel = () => this.abandon();
-    canvas.onpointerleave = () => (element("brush").hidden = true);
+    canvas.onpointerup = (event) => this.#release(event);
+    canvas.onpointercancel = (event) => this.#pressed.delete(event.pointerId) && this.abandon();
+    canvas.onpointerleave = () => this.#rest(null);
     canvas.oncontextmenu = (event) => event.preventDefault();
     canvas.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
-    new ResizeObserver(() => (this.#view.fitted ? this.fit() : this.draw())).observe(canvas);
   }
 
-  get isReady() {
-    return Boolean(this.#image);
+  /** The click that the resting mouse would make, if the tool finds outlines by itself. */
+  get hovered() {
+    const isSmart = ["object", "background"].includes(this.tool) && !this.exact && !this.#pans();
+    return isSmart && this.pointer && !this.#pressed.size ? this.#begin(this.tool, this.pointer) : null;
   }
 
-  setPhoto(photo) {
-    [this.#photo, this.#image, this.#drag] = [photo, null, null];
-    [this.#mask, this.#strokes, this.pending] = [[], [], []];
-    this.fit();
-  }
-
-  setImage(image) {
-    if (image.width > (this.#image?.width ?? 0)) this.#image = image;
-    this.draw();
-  }
-
-  setView({ mask, strokes }) {
-    [this.#mask, this.#strokes] = [toPaths(mask, this.#photo), toPaths(strokes, this.#photo)];
-    this.draw();
-  }
-
-  fit() {
-    const { clientWidth: width, clientHeight } = this.#canvas;
-    if (!this.#photo || !width) return;
-    const height = clientHeight - MARGIN.bottom + MARGIN.side;
-    const scale = Math.min(
-      (width - 2 * MARGIN.side) / this.#photo.width,
-      (height - 2 * MARGIN.side) / this.#photo.height,
-    );
-    const [x, y] = [width - scale * this.#photo.width, height - scale * this.#photo.height];
-    this.#view = { scale, x: x / 2, y: y / 2, fitted: true, least: scale / 2 };
-    this.onZoom(scale);
-    this.draw();
-  }
-
-  /** Zoom about a point of the canvas, by default its middle. */
-  zoom(factor, x = this.#canvas.clientWidth / 2, y = this.#canvas.clientHeight / 2) {
-    const view = this.#view;
-    const scale = Math.min(Math.max(view.scale * factor, view.least), Math.max(32, 8 * view.least));
-    view.x = x - ((x - view.x) * scale) / view.scale;
-    view.y = y - ((y - view.y) * scale) / view.scale;
-    Object.assign(view, { scale, fitted: false });
-    this.onZoom(scale);
-    this.draw();
-  }
-
-  /** Drop the stroke that is being drawn. Return whether there was one. */
+  /** Drop the gesture that is being drawn. Return whether there was one. */
   abandon() {
-    const wasDrawing = Boolean(this.#drag?.points);
-    this.#drag = null;
+    const gesture = this.#gesture;
+    this.#gesture = null;
+    this.forget(gesture);
+    return Boolean(gesture);
+  }
+
+  forget(gesture) {
+    this.scene.gestures = this.scene.gestures.filter((other) => other !== gesture);
     this.draw();
-    return wasDrawing;
   }
 
   /** Show the current tool under the pointer. */
   showTool() {
-    this.#canvas.classList.toggle("pans", this.#pans());
-    const { style } = element("brush");
-    style.width = style.height = `${this.size + 4}px`;
-    style.color = this.#strokeColour(this.tool);
-    element("brush").hidden ||= this.#pans();
+    const brush = element("brush");
+    this.#canvas.dataset.tool = this.#pans() ? "pan" : this.tool;
+    brush.hidden = !this.pointer || ["pan", "select", "box"].includes(this.#canvas.dataset.tool);
+    if (brush.hidden) return;
+    const [left, top, side] = [...this.pointer, this.size + 4].map((length) => `${length}px`);
+    Object.assign(brush.style, { left, top, width: side, height: side, color: this.scene.colourOf(this) });
   }
 
   draw() {
     this.#frame ??= requestAnimationFrame(() => {
       this.#frame = null;
-      this.#paint();
+      this.scene.paint(this.viewport);
     });
   }
 
   #pans() {
-    return this.tool === PAN || this.spaceHeld || this.locked;
+    return this.tool === "pan" || this.spaceHeld || this.locked;
   }
 
-  #strokeColour(value) {
-    if (value === BACKGROUND) return BACKGROUND_COLOUR;
-    return value > ERASER ? this.colours[labelOf(value)] : "#ffffff";
-  }
-
-  #position(event) {
+  #place(event) {
     const box = this.#canvas.getBoundingClientRect();
     return [event.clientX - box.left, event.clientY - box.top];
   }
 
-  #inPhoto(event) {
-    const [x, y] = this.#position(event);
-    return [(x - this.#view.x) / this.#view.scale, (y - this.#view.y) / this.#view.scale];
+  #begin(tool, place) {
+    const { number, exact, viewport } = this;
+    const [width, points] = [this.size / viewport.scale, [viewport.toPhoto(place)]];
+    return { tool, number, exact, width, points, view: viewport.visible };
   }
 
   #press(event) {
-    if (this.#drag || !this.#image) return;
+    if (![LEFT, MIDDLE, RIGHT].includes(event.button)) return;
+    const place = this.#place(event);
     this.#canvas.setPointerCapture(event.pointerId);
-    if (this.#pans() || event.button === 1) {
-      this.#drag = { from: this.#position(event) };
-    } else {
-      const value = event.button === 2 ? BACKGROUND : this.tool;
-      this.#drag = { value, width: this.size / this.#view.scale, points: [this.#inPhoto(event)] };
+    this.#pressed.set(event.pointerId, place);
+    if (this.#pressed.size > 1) return this.abandon(); // a second finger makes it a pinch
+    if (this.#pans() || event.button === MIDDLE) return;
+    const tool = event.button === RIGHT ? "background" : this.tool;
+    if (tool === "select") {
+      return this.listener.onPick(this.scene.objectAt(this.viewport.toPhoto(place)), event.shiftKey);
     }
+    this.#gesture = this.#begin(tool, place);
+    this.scene.gestures.push(this.#gesture);
     this.draw();
   }
 
   #move(event) {
-    const [x, y] = this.#position(event);
-    element("brush").hidden = this.#pans();
-    Object.assign(element("brush").style, { left: `${x}px`, top: `${y}px` });
-    if (!this.#drag) return;
-    if (this.#drag.points) {
-      this.#drag.points.push(this.#inPhoto(event));
+    const [place, before] = [this.#place(event), this.#pressed.get(event.pointerId)];
+    if (event.pointerType !== "touch") this.#rest(place);
+    if (!before) return;
+    this.#pressed.set(event.pointerId, place);
+    const other = [...this.#pressed.values()].find((one) => one !== place);
+    if (this.#gesture) {
+      this.#extend(this.#gesture.points, this.viewport.toPhoto(place));
+    } else if (other) {
+      const middle = [(place[0] + other[0]) / 2, (place[1] + other[1]) / 2];
+      this.viewport.pan((place[0] - before[0]) / 2, (place[1] - before[1]) / 2);
+      this.viewport.zoom((distance(place, other) + 1) / (distance(before, other) + 1), middle);
     } else {
-      this.#view.x += x - this.#drag.from[0];
-      this.#view.y += y - this.#drag.from[1];
-      [this.#drag.from, this.#view.fitted] = [[x, y], false];
+      this.viewport.pan(place[0] - before[0], place[1] - before[1]);
     }
+  }
+
+  #extend(points, point) {
+    const hasSlipped = points.length === 1 && distance(points[0], point) * this.viewport.scale < CLICK_REACH;
+    if (this.#gesture.exact || !hasSlipped) points.push(point);
     this.draw();
   }
 
-  #release() {
-    const stroke = this.#drag;
-    this.#drag = null;
-    if (!stroke?.points) return;
-    this.pending.push(stroke);
-    this.onStroke(stroke);
+  #release(event) {
+    const gesture = this.#gesture;
+    if (!this.#pressed.delete(event.pointerId) || !gesture) return;
+    if (gesture.tool === "box" && gesture.points.length === 1) return this.abandon();
+    this.#gesture = null;
+    this.listener.onGesture(gesture);
+  }
+
+  #rest(place) {
+    if (String(place) === String(this.pointer)) return;
+    this.pointer = place;
+    this.showTool();
+    this.listener.onHover();
   }
 
   #wheel(event) {
     event.preventDefault();
     const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
-    this.zoom(Math.exp(-pixels * (event.ctrlKey ? 0.01 : 0.002)), ...this.#position(event));
-  }
-
-  #paint() {
-    const [canvas, { scale, x, y }, ratio] = [this.#canvas, this.#view, devicePixelRatio];
-    canvas.width = Math.round(canvas.clientWidth * ratio);
-    canvas.height = Math.round(canvas.clientHeight * ratio);
-    if (!this.#image) return;
-    const { width, height } = this.#photo;
-    const pen = canvas.getContext("2d");
-    pen.setTransform(scale * ratio, 0, 0, scale * ratio, x * ratio, y * ratio);
-    pen.rect(0, 0, width, height);
-    pen.clip();
-    pen.drawImage(this.#image, 0, 0, width, height);
-    pen.lineCap = pen.lineJoin = "round";
-    if (this.look === "Cut-out") this.#paintCutOut(pen);
-    if (this.look === "Tint") this.#paintTint(pen);
-    for (const stroke of [...this.pending, this.#drag]) {
-      if (stroke?.points) this.#paintLine(pen, stroke);
-    }
-  }
-
-  #paintCutOut(pen) {
-    const outside = new Path2D();
-    outside.rect(0, 0, this.#photo.width, this.#photo.height);
-    for (const { path } of this.#mask) outside.addPath(path);
-    pen.fillStyle = "#1a1f27ee";
-    pen.fill(outside, "evenodd");
-  }
-
-  #paintTint(pen) {
-    const trace = (path, colour, width) => {
-      Object.assign(pen, { strokeStyle: colour, lineWidth: width });
-      pen.stroke(path);
-    };
-    const point = 1 / this.#view.scale;
-    for (const { value, path } of this.#mask) {
-      pen.fillStyle = `${this.colours[value]}48`;
-      pen.fill(path, "evenodd");
-      trace(path, "#00000080", 3.5 * point);
-      trace(path, this.colours[value], 1.75 * point);
-    }
-    for (const { value, path, pixel } of this.#strokes) {
-      pen.fillStyle = this.#strokeColour(value);
-      trace(path, "#ffffff", pixel + 2.5 * point);
-      trace(path, pen.fillStyle, pixel);
-      pen.fill(path, "evenodd");
-    }
-  }
-
-  #paintLine(pen, { value, width, points }) {
-    const colour = this.#strokeColour(value) + (value === ERASER ? "70" : "");
-    Object.assign(pen, { strokeStyle: colour, lineWidth: width });
-    pen.beginPath();
-    pen.moveTo(points[0][0] - 0.01, points[0][1]);
-    for (const point of points) pen.lineTo(...point);
-    pen.stroke();
+    this.viewport.zoom(Math.exp(-pixels * (event.ctrlKey ? 0.01 : 0.002)), this.#place(event));
   }
 }
