@@ -69,11 +69,11 @@ def claim_out(out: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+def protect_inputs(outputs: Iterable[Path | str], inputs: Iterable[Path]) -> None:
     """Refuse to go on if a planned output is one of the inputs, under any name."""
-    existing = {_identity(path): path for path in outputs if path.exists()}
+    existing = set(map(_identity, outputs)) - {None}
     for path in inputs if existing else ():
-        if path.exists() and _identity(path) in existing:
+        if _identity(path) in existing:
             raise InputError(f"{path}: a result would replace this input; choose another OUT")
 
 
@@ -82,6 +82,9 @@ def quoted(path: Path) -> str:
     return subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(str(path))
 
 
-def _identity(path: Path) -> Any:
-    status = path.stat()
-    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
+def _identity(path: Path | str) -> Any:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)

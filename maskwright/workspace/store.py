@@ -12,6 +12,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -153,11 +154,10 @@ class Store:
     def protect(self, outputs: Iterable[str], inputs: Iterable[Path]) -> None:
         """Refuse to plan `outputs` over `inputs`, and never move or remove those in this run."""
         inputs = list(inputs)
-        protect_inputs((self.out / name for name in outputs), inputs)
-        root = os.path.join(os.path.realpath(self.out), "")
-        folders = {folder: os.path.realpath(folder) for folder in {path.parent for path in inputs}}
-        for path in inputs:
-            real = os.path.join(folders[path.parent], path.name)
+        protect_inputs((self._root + name for name in outputs), inputs)
+        root, real_folder = os.path.join(os.path.realpath(self.out), ""), cache(os.path.realpath)
+        for folder, name in map(os.path.split, inputs):
+            real = os.path.join(real_folder(folder), name)
             real = os.path.realpath(real) if os.path.islink(real) else real
             if real.startswith(root):
                 self._inputs.add(Path(real.removeprefix(root)).as_posix())
