@@ -19,7 +19,7 @@ from maskwright.files.reader import MarkReader, MaskSet
 from maskwright.files.underlay import read_underlay
 from maskwright.legend import Legend
 from maskwright.objects import Category, Mark, Objects
-from maskwright.rules.background import border_of
+from maskwright.rules.background import NEARLY_ALL, border_of
 
 T = TypeVar("T")
 
@@ -125,7 +125,8 @@ def _add_priors(marks: Marks, masks: MaskSet) -> set[int]:
                 "or paint thin objects in other colours"
             )
         if reading.objects and not labels.all():
-            surround[files[0]] = reading.is_binary and border_of(labels).mean() > 0.9
+            is_white = reading.is_binary and reading.how == "on black"
+            surround[files[0]] = is_white and (border_of(labels) > 0).mean() > NEARLY_ALL
         marks.marks[index], marks.sources[index] = Mark(reading.objects), files
         marks.priors[index], marks.prior_files[index] = labels, files[0]
         marks.names_instances |= reading.names_instances

@@ -11,11 +11,7 @@ import numpy as np
 from PIL import Image
 
 from maskwright.arrays import (
-    BLACK,
     UNSCORED,
-    WHITE,
-    Colour,
-    Legend,
     as_labels,
     check_proportions,
     fill_unscored,
@@ -26,14 +22,13 @@ from maskwright.arrays import (
 from maskwright.errors import InputError
 from maskwright.files.annotations.labelme import read_labelme
 from maskwright.files.images import open_image, pending_orientation, read_photo, to_upright
+from maskwright.legend import BLACK, WHITE, Colour, Legend
 from maskwright.objects import Category
-from maskwright.rules.picture import Understood
+from maskwright.rules.numbers import is_class_palette, own_colour
+from maskwright.rules.picture import PictureRules, Understood
+from maskwright.rules.runs import Runs, exact_regions
 
 STROKE_COLOURS = {1: (0, 200, 0), 2: (230, 0, 0)}
-_COLOURS = [
-    *((0, 200, 255), (255, 176, 0), (255, 64, 160), (120, 230, 60), (160, 110, 255)),
-    *((255, 100, 50), (0, 220, 170), (250, 240, 80), (60, 110, 255), (200, 140, 100)),
-]
 
 
 def read_mask(
@@ -52,22 +47,22 @@ def read_mask(
             labels[unscored] = UNSCORED
     else:
         labels = read_picture(path, legend, {}).labels
+        legend.used.update(labels_in(labels))
     return labels if shape is None else fit_labels(labels, shape, str(path))
 
 
 def read_picture(path: Path, legend: Legend, listed: Mapping[int, Category]) -> Understood:
     """Return what a mask picture shows. `listed` gives the classes of its numbers, if known."""
-    pixels, palette = _read_pixels(path)
-    if palette is None:
-        labels = as_labels(pixels, str(path), legend)
+    with open_image(path) as image:
+        rules = PictureRules(str(path), legend, listed, is_lossy=image.format in ("JPEG", "MPO"))
+        is_bits, (pixels, palette) = image.mode == "1", _pixels_of(image)
+    if palette is not None:
+        understood = rules.read_palette(pixels, palette)
     else:
-        labels = pixels
-        for label in labels_in(labels):
-            legend.used.add(label)
-            if palette[label] != BLACK:
-                legend.colours.setdefault(label, palette[label])
-    is_binary = palette is None and pixels.max() > 1 and labels.max() == 1
-    return Understood(labels, "", bool(is_binary))
+        understood = rules.read_bits(pixels) if is_bits else rules.read(pixels)
+    if not understood.is_binary:  # whose class the caller decides
+        legend.used.update(labels_in(understood.labels))
+    return understood
 
 
 def read_prior(path: Path, shape: tuple[int, ...], legend: Legend | None = None) -> np.ndarray:
@@ -86,10 +81,7 @@ def read_map(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray:
 
 def is_binary(path: Path) -> bool:
     """Tell whether a mask file shows an object without giving it a class number."""
-    if path.suffix.lower() == ".json":
-        return False
-    pixels, palette = _read_pixels(path)
-    return palette is None and bool(pixels.max() > 1) and bool(as_labels(pixels).max() == 1)
+    return path.suffix.lower() != ".json" and read_picture(path, Legend(), {}).is_binary
 
 
 def read_strokes(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray:
@@ -97,14 +89,11 @@ def read_strokes(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray
 
     The file holds those numbers, or green for the object and red for the background.
     """
-    pixels, palette = _read_pixels(Path(path))
-    if palette is not None:
-        table = _red_and_green(np.array([palette], np.uint8))[0]
-        used = values_in(pixels)
-        # A paint program numbers its colours in any order, so plain red and green come first.
-        is_plain = all(table[i] and max(palette[i]) > 160 for i in used if i) and not table[0]
-        pixels = cv2.LUT(pixels, table) if is_plain and used[-1] <= 2 else pixels
-    elif pixels.ndim == 3 and np.ptp(pixels[..., :3], axis=2).max() > 60 and pixels.shape[2] > 2:
+    with open_image(Path(path)) as image:
+        pixels, palette = _pixels_of(image)
+    if palette is not None and not _are_stroke_numbers(pixels, palette):
+        pixels, palette = palette[pixels], None
+    if pixels.ndim == 3 and pixels.shape[2] > 2 and np.ptp(pixels[..., :3], axis=2).max() > 60:
         painted, pixels = pixels, _red_and_green(pixels)
         if _other_colours(painted, pixels) > 0.05:
             raise InputError(
@@ -113,7 +102,7 @@ def read_strokes(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray
             )
         if not pixels.any():
             raise InputError(f"{path}: no stroke is green (object) or red (background); use those")
-    else:
+    elif palette is None:
         pixels = as_labels(pixels, str(path))
     pixels = np.where(pixels == UNSCORED, np.uint8(0), pixels)
     return pixels if shape is None else fit_labels(pixels, shape, str(path))
@@ -143,8 +132,7 @@ def encode_mask(labels: np.ndarray, legend: Legend | None = None) -> bytes:
 
 def encode_strokes(strokes: np.ndarray, **options: Any) -> bytes:
     """Return a palette PNG that `read_strokes` reads back as it is."""
-    palette = [STROKE_COLOURS.get(i) or label_colour(max(0, i - 1)) for i in range(256)]
-    return encode_png(strokes, palette, **options)
+    return encode_png(strokes, list(_stroke_colours().values()), **options)
 
 
 def encode_png(pixels: np.ndarray, palette: list[Colour] | None = None, **options: Any) -> bytes:
@@ -161,51 +149,45 @@ def encode_png(pixels: np.ndarray, palette: list[Colour] | None = None, **option
 
 def label_colour(label: int, legend: Legend | None = None) -> Colour:
     """Return the colour that the marks gave a label, or else one of ours."""
-    if legend and label in legend.colours:
-        return legend.colours[label]
-    if label == 0:
-        return BLACK
-    lap, place = divmod(label - 1, len(_COLOURS))
-    return tuple(value * (32 - lap) // 32 for value in _COLOURS[place])
+    return legend.colours[label] if legend and label in legend.colours else own_colour(label)
 
 
-def _read_pixels(path: Path) -> tuple[np.ndarray, list[Colour] | None]:
-    """Return the upright pixels, with the palette if its indices are labels."""
-    with open_image(path) as image:
-        orientation, palette = pending_orientation(image), _label_palette(image)
-        if palette is None and image.mode not in ("L", "LA", "RGB", "RGBA", "F", "I", "I;16"):
-            image = image.convert({"1": "L", "I;16B": "I"}.get(image.mode, "RGBA"))
-        pixels = to_upright(np.array(image), orientation)
-    # With no class number beside it, 255 is the object, whatever its colour.
-    is_binary = palette is not None and pixels.max() == 255 and not labels_in(pixels)
-    return pixels, None if is_binary else palette
+def _pixels_of(image: Image.Image) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the upright pixels, and the (256, 4) palette if they are indices into one."""
+    orientation, palette = pending_orientation(image), None
+    if image.mode == "P":
+        swatches = image.resize((256, 1))
+        swatches.putdata(range(256))
+        palette = np.array(swatches.convert("RGBA"))[0]
+    elif image.mode == "1":
+        image = image.convert("L")
+    elif image.mode[0] not in "IF" and (
+        image.mode not in ("L", "RGB") or image.has_transparency_data
+    ):
+        image = image.convert("RGBA")
+    pixels = np.array(image)
+    native = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+    return to_upright(native, orientation), palette
 
 
-def _label_palette(image: Image.Image) -> list[Colour] | None:
-    """Return the palette, unless it only serves to store colours in fewer bytes."""
-    if image.mode != "P":
-        return None
-    values = ((image.getpalette() or []) + [0] * 768)[:768]
-    palette: list[Colour] = [tuple(values[i : i + 3]) for i in range(0, 768, 3)]
-    used = [index for index, count in enumerate(image.histogram()) if count]
-    colours = [palette[index] for index in used if index != UNSCORED]
-    is_grey = all(min(colour) == max(colour) for colour in colours)
-    has_white = max(min(palette[index]) for index in used) >= 250
-    paper = BLACK if BLACK in colours else WHITE
-    is_shuffled = palette[0] not in (BLACK, paper) and paper in colours and used[-1] < len(used)
-    is_cut_out = image.info.get("transparency", 0) != 0 or (
-        "transparency" in image.info and len(used) > 32
-    )
-    if (is_grey and has_white) or is_shuffled or is_cut_out:
-        return None
-    return None if len(used) > 16 and _is_shaded(np.asarray(image), used) else palette
+def _are_stroke_numbers(indices: np.ndarray, palette: np.ndarray) -> bool:
+    """Tell a palette of stroke numbers from a paint program's, whose colours are in any order."""
+    used = [index for index in values_in(indices) if index != UNSCORED]
+    colours = {index: tuple(palette[index, :3].tolist()) for index in used}
+    if is_class_palette(colours, Legend(_stroke_colours())):
+        return any(used) or indices.max() == 0
+    kinds, is_bright = _red_and_green(palette[None])[0], palette[:, :3].max(axis=1) > 160
+    is_plain = all(kinds[index] and is_bright[index] for index in used if index)
+    is_paper = colours.get(0) in (BLACK, WHITE) or palette[0, 3] == 0
+    is_grey = all(len(set(colour)) == 1 for colour in colours.values())
+    rgb = np.ascontiguousarray(palette[:, :3][indices])
+    if not is_paper or is_plain or (is_grey and WHITE in colours.values()):
+        return False
+    return exact_regions(rgb, Runs(rgb)) is not None
 
 
-def _is_shaded(indices: np.ndarray, used: list[int]) -> bool:
-    """Tell whether most indices come in short runs, as in soft edges or a photo."""
-    ends = indices[:, :-1][indices[:, :-1] != indices[:, 1:]]
-    pixels, runs = (np.bincount(part, minlength=256)[used] for part in (indices.ravel(), ends))
-    return bool(np.mean(pixels < 3 * runs) > 0.5)
+def _stroke_colours() -> dict[int, Colour]:
+    return {i: STROKE_COLOURS.get(i) or own_colour(max(0, i - 1)) for i in range(256)}
 
 
 def _other_colours(pixels: np.ndarray, strokes: np.ndarray) -> float:

@@ -22,6 +22,7 @@ from maskwright.files.sources import Source, list_sources
 from maskwright.legend import Legend, is_unnamed
 from maskwright.objects import Category, Object, Objects
 from maskwright.rules.background import DoubtError, parse_colour
+from maskwright.rules.picture import FULL
 
 SAME_OBJECT = 0.8  # the IoU from which two files of one photo show the same instance
 SURVEY = 8  # so many other masks are asked for their background, when one leaves it in doubt
@@ -227,7 +228,7 @@ class MaskSet(Mapping[int, Reading]):
         sources, photo, legend = self.sources[index], self.photo(index), self.reader.legend
         with suppress(DoubtError):
             reading = self.reader.read_sources(sources, photo.shape)
-            if reading.how != "filling the picture" or legend.usual_background:
+            if reading.how != FULL or legend.usual_background:
                 return self._on_photo(reading, photo)
         # A mask of one colour, or a close-up, has the same background as the other masks.
         for other in [i for i in self if i != index][:SURVEY]:

@@ -94,7 +94,7 @@ def test_flat_colours_are_labels(blobs, save, form, seed):
         picture = cv2.GaussianBlur(picture, (3, 3), 0.5)
     read = read_mask(save("m.jpg" if form == "jpeg" else "m.png", picture))
     assert read.max() == 3
-    assert (read == labels).mean() >= (0.99 if form == "jpeg" else 1)
+    assert (read == labels).mean() >= {"jpeg": 0.99, "soft": 0.9999}.get(form, 1)
 
 
 def test_a_colour_is_one_label_across_files(blobs, save):

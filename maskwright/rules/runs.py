@@ -1,0 +1,86 @@
+"""A picture as runs of equal pixels, which tell exact colours from soft edges and noise."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from maskwright.legend import Colour
+
+STEP = 8  # the longest run that can be a step of a soft edge
+NOISE = 56  # the most by which noise or dither moves a pixel from its neighbours
+SHADES = 0.25  # the share of shades among the colours from which a picture is not exact
+
+
+@dataclass(frozen=True)
+class Regions:
+    """A picture in few colours. `indices` is `uint8` (H, W), and points into `colours`."""
+
+    indices: np.ndarray
+    colours: list[Colour]
+    is_exact: bool
+
+
+class Runs:
+    """A `uint8` (H, W, C) picture by rows. Work on it grows with its edges, not with its area.
+
+    Attributes:
+        colours: The distinct colours, (N, C).
+        which, lengths: The colour and the length of each run.
+    """
+
+    def __init__(self, picture: np.ndarray) -> None:
+        self.shape, channels = picture.shape[:2], picture.shape[2]
+        padded = cv2.cvtColor(picture, cv2.COLOR_RGB2RGBA) if channels == 3 else picture
+        packed = np.ascontiguousarray(padded).view("<u4" if channels > 1 else "u1").ravel()
+        starts = np.append(0, np.flatnonzero(packed[1:] != packed[:-1]) + 1)
+        values, self.which = np.unique(packed[starts], return_inverse=True)
+        self.colours = values.view(np.uint8).reshape(len(values), -1)[:, :channels].astype(np.int16)
+        self.lengths = np.diff(starts, append=packed.size)
+
+    def paint(self, values: np.ndarray) -> np.ndarray:
+        """Return the (H, W) picture that has `values[k]` in place of colour k."""
+        return np.repeat(values[self.which], self.lengths).reshape(self.shape)
+
+    def shade_runs(self) -> np.ndarray:
+        """Count, for each colour, its runs that are steps of an edge or specks of noise."""
+        colours = self.colours[self.which]
+        before, after = colours[1:-1] - colours[:-2], colours[2:] - colours[1:-1]
+        lengths = self.lengths[1:-1]
+        rise, detour = np.abs(before + after).sum(1), np.abs(before).sum(1) + np.abs(after).sum(1)
+        is_step = (lengths <= STEP) & (detour <= 1.2 * rise)
+        is_speck = (lengths <= 2) & (np.maximum(abs(before), abs(after)).max(1) <= NOISE)
+        return np.bincount(self.which[1:-1], is_step | is_speck, len(self.colours))
+
+
+def exact_regions(picture: np.ndarray, rows: Runs) -> Regions | None:
+    """Return the picture's own colours, unless many of them are only shades of the others."""
+    count = len(rows.colours)
+    if count > 256:
+        return None
+    if count > 2:
+        columns = Runs(np.atleast_3d(cv2.transpose(picture)))
+        runs = np.bincount(rows.which) + np.bincount(columns.which)
+        is_shade = rows.shade_runs() + columns.shade_runs() > 0.5 * runs
+        # A lone shade may be a thin class, unless it is scattered as dither is.
+        is_dither = (is_shade & (runs > 0.2 * runs.sum())).any() and picture.shape[2] > 1
+        if is_shade.sum() >= max(SHADES * count, 1 if is_dither else 2):
+            return None
+    colours = [tuple(colour) for colour in rows.colours.tolist()]
+    return Regions(rows.paint(np.arange(count).astype(np.uint8)), colours, True)
+
+
+def dot_share(plane: np.ndarray) -> float:
+    """Return the share of pixels that stand alone between equal neighbours, as dither's do."""
+    step = 1 + len(plane) // 512
+    rows, above, below = plane[1:-1:step], plane[:-2:step, 1:-1], plane[2::step, 1:-1]
+    middle, left, right = rows[:, 1:-1], rows[:, :-2], rows[:, 2:]
+    dots = (left == right) & (middle != left) & (middle != above) & (middle != below)
+    return float(dots.mean()) if dots.size > 1000 else 0.0
+
+
+def is_gradual(runs: Runs) -> bool:
+    """Tell whether a grey picture moves through many values one at a time, as a dark photo does."""
+    steps = abs(np.diff(runs.colours[runs.which, 0]))
+    is_dense = len(steps) > 0.02 * runs.lengths.sum() > 20
+    return bool(len(runs.colours) >= 8 and is_dense and np.mean(steps == 1) > 0.5)
