@@ -53,7 +53,9 @@ def is_trimap(grey: np.ndarray, middle: int) -> bool:
     on_white = np.count_nonzero(band & (cv2.dilate(grey, square) == 255))
     on_black = np.count_nonzero(band & (cv2.erode(grey, square) == 0))
     is_thin = np.count_nonzero(cv2.erode(band.view(np.uint8), square)) < 0.4 * band.sum()
-    return bool(0.5 * on_black < on_white < 2 * on_black or (is_thin and on_white))
+    bare = np.count_nonzero((grey == 0) & (cv2.dilate(grey, square) == 255))
+    surrounds = bare < on_white / 2 and on_white < 2 * on_black
+    return bool(surrounds or (is_thin and on_white))
 
 
 def white_is_an_object(grey: np.ndarray, values: list[int]) -> bool:

@@ -20,11 +20,10 @@ from maskwright.rules.background import (
     spelled,
 )
 from maskwright.rules.numbers import UNSCORED, VISIBLE
-from maskwright.rules.runs import Regions, Runs, dot_share, exact_regions, is_gradual
+from maskwright.rules.runs import Regions, Runs, exact_regions, is_dithered, is_gradual
 from maskwright.rules.shades import flat_regions
 
 FULL = "filling the picture"
-DITHER = 0.01  # the share of lone pixels from which a palette or 1-bit picture is dithered
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ class PictureRules:
         if is_known and not is_clear and not (is_told and self.legend.background != BLACK):
             return self._numbers(indices, colours)
         pixels = palette[:, : 4 if palette[used, 3].min() < 255 else 3][indices]
-        if pixels.shape[2] == 3 and dot_share(indices) > DITHER / (1 if len(used) <= 2 else 5):
+        if pixels.shape[2] == 3 and is_dithered(pixels, len(used)):
             return self._dithered(pixels, len(used))
         is_grey = all(len(set(colour)) == 1 for colour in colours.values())
         is_web = (palette[:226, :3] % 51 == 0).all() and palette[225, :3].min() == 255
@@ -104,7 +103,8 @@ class PictureRules:
 
     def read_bits(self, grey: np.ndarray) -> Understood:
         """Read a 1-bit picture, given as 0 and 255."""
-        return self._dithered(grey[..., None], 2) if dot_share(grey) > DITHER else self._grey(grey)
+        pixels = grey[..., None]
+        return self._dithered(pixels, 2) if is_dithered(pixels, 2) else self._grey(grey)
 
     def _dithered(self, pixels: np.ndarray, count: int) -> Understood:
         # Dither between few colours is coarser, and takes more blurring to even out.

@@ -70,13 +70,18 @@ def exact_regions(picture: np.ndarray, rows: Runs) -> Regions | None:
     return Regions(rows.paint(np.arange(count).astype(np.uint8)), colours, True)
 
 
-def dot_share(plane: np.ndarray) -> float:
-    """Return the share of pixels that stand alone between equal neighbours, as dither's do."""
-    step = 1 + len(plane) // 512
-    rows, above, below = plane[1:-1:step], plane[:-2:step, 1:-1], plane[2::step, 1:-1]
-    middle, left, right = rows[:, 1:-1], rows[:, :-2], rows[:, 2:]
-    dots = (left == right) & (middle != left) & (middle != above) & (middle != below)
-    return float(dots.mean()) if dots.size > 1000 else 0.0
+def is_dithered(picture: np.ndarray, count: int) -> bool:
+    """Tell whether many pixels of an (H, W, C) picture in `count` colours stand alone, as dots."""
+    step = 1 + len(picture) // 256
+    rows, above, below = (picture[s].astype(np.int16) for s in np.s_[1:-1:step, :-2:step, 2::step])
+    middle, left = rows[:, 1:-1], rows[:, :-2]
+    contrast = abs(middle - left).max(2, initial=0)
+    dots = (contrast > 0) & (left == rows[:, 2:]).all(2)
+    dots &= (middle != above[:, 1:-1]).any(2) & (middle != below[:, 1:-1]).any(2)
+    if count <= 2 and dots.size > 1000 and dots.mean() > 0.01:
+        return True
+    faint = np.count_nonzero(dots & (contrast <= NOISE))
+    return bool(faint > max(16, 0.05 * np.count_nonzero(contrast)))
 
 
 def is_gradual(runs: Runs) -> bool:

@@ -18,7 +18,7 @@ APART = 14  # colours that differ by less are one
 NEW = 40  # a crest must differ by this much from every mix to be a colour of its own
 MAX_COLOURS = 64
 MAX_THIN = 12  # the most colours that are found only in thin or small objects
-STRAY = 30  # the most pixels in a crest that may be left without a colour
+STRAY = 15  # the most pixels in a crest that may be left without a colour
 FLAT = 0.8  # the share of the objects' level pixels and crests that must have a real colour
 
 
@@ -120,7 +120,17 @@ def _level_colours(smooth: np.ndarray) -> list[np.ndarray]:
         if is_end or _is_plateau(smooth, colour, level):
             colours.append(colour)
         samples = samples[abs(samples - colour).max(1) > APART]
-    return colours
+    return [c for k, c in enumerate(colours) if not (k and _is_sliver(smooth, colours, k))]
+
+
+def _is_sliver(smooth: np.ndarray, colours: list[np.ndarray], place: int) -> bool:
+    """Tell whether a level area is only a narrow step in the edge between two others."""
+    own = near(smooth, colours[place], LEVEL) & _is_level(smooth)
+    if cv2.erode(own.view(np.uint8), _square(2), borderValue=0).any():
+        return False
+    others = np.float32(colours[:place] + colours[place + 1 :])
+    starts, ends = (others[side] for side in np.triu_indices(len(others), 1))
+    return bool((_off_segment(np.float32(colours[place]), starts, ends) <= APART).any())
 
 
 def _crest_colours(picture: np.ndarray, runs: Runs, known: np.ndarray) -> list[np.ndarray]:
@@ -216,10 +226,10 @@ def _has_stray_crest(smooth: np.ndarray, colours: np.ndarray) -> bool:
     for number, colour in enumerate(colours, 1):
         cores[near(smooth, colour, APART)] = number
     crests = _is_crest(smooth)
-    stray = crests & ~_grown(crests & (cores > 0), 4)
-    sizes = cv2.connectedComponentsWithStats(stray.view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
-    least = np.bincount(cores[crests], minlength=len(colours) + 1)[1:]
-    return bool(sizes.max(initial=0) > max(STRAY, 0.05 * np.median(least[1:])))
+    stray = crests & ~_grown(crests & (cores > 0), 3)
+    pieces = cv2.connectedComponents(_grown(stray, 2).view(np.uint8))[1]
+    areas = np.bincount(cores[crests], minlength=len(colours) + 1)[2:]
+    return bool(np.bincount(pieces[stray]).max(initial=0) > max(STRAY, 0.02 * np.median(areas)))
 
 
 def _is_blurred(small: np.ndarray, smooth: np.ndarray, colours: np.ndarray) -> bool:
