@@ -3,14 +3,18 @@
 import json
 import sys
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from maskwright.cli.console import Progress, printable, say, say_failed
+from maskwright.cli.options import Background
 from maskwright.errors import InputError
 
+Rows = dict[str, dict[str, float]]
+Scored = tuple[Rows, Rows, dict[str, str]]  # by file, in sum, and why files failed
 _TITLES = {
     "iou": "IoU",
     "boundary_iou": "boundary IoU",
@@ -19,14 +23,18 @@ _TITLES = {
     "max_mean_f": "max mean F",
     "adaptive_f": "adaptive F",
     "mae": "MAE",
+    "ap": "mask AP",
+    "ap50": "AP50",
+    "ap75": "AP75",
+    "f1": "F1",
 }
 
 
 def score(
     predictions: Annotated[
-        Path, Argument(metavar="PREDICTIONS", help="A folder of masks or maps, or one file.")
+        Path, Argument(metavar="PREDICTIONS", help="An OUT, masks, annotations or maps.")
     ],
-    truth: Annotated[Path, Argument(metavar="TRUTH", help="The true masks, named alike.")],
+    truth: Annotated[Path, Argument(metavar="TRUTH", help="The true masks or annotations.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of the table.")] = False,
     maps: Annotated[
         bool | None,
@@ -39,15 +47,15 @@ def score(
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw the maps' precision-recall curve as a PNG.")
     ] = None,
+    background: Background = None,
 ) -> None:
     """Compare masks or saliency maps with the truth.
 
-    Masks get IoU, precision, recall and boundary IoU. Maps get F-measures and the MAE.
+    Masks get IoU, precision, recall, boundary IoU and contour F, and instances get mask AP and F1.
+    Maps get F-measures and the MAE.
     """
-    from maskwright.files.output import write_atomic
-    from maskwright.files.pairing import pair_with_truth, results_in
-    from maskwright.metrics.saliency import plot_pr_curve, summarise
-    from maskwright.report.results import legend_beside
+    from maskwright.files.pairing import results_in
+    from maskwright.files.sources import pair_with_truth
 
     pairs, no_truth, no_prediction = pair_with_truth(predictions, truth)
     if maps is None:
@@ -55,31 +63,18 @@ def score(
         maps = plot is not None or folder.resolve().name == "maps"
     if plot and (not maps or plot.suffix.lower() != ".png" or plot.exists()):
         raise InputError(f"{plot}: --plot draws saliency maps' curve; name a new .png file")
-    legend = legend_beside(predictions)
-    scores, failed = {}, {}
-    with Progress() as progress:
-        for done, (name, (predicted, true)) in enumerate(pairs.items(), 1):
-            try:
-                scores[name] = _score_pair(predicted, true, maps, legend)
-            except InputError as error:
-                failed[name] = str(error)
-            if scores:
-                progress("Scoring", done, len(pairs))
-    if not scores:
-        raise InputError(next(iter(failed.values())))
-    every = list(scores.values())
     if maps:
-        rows, mean = {name: summarise([one]) for name, one in scores.items()}, summarise(every)
+        rows, summary, failed = _score_maps(pairs, background, plot)
     else:
-        rows, mean = scores, {key: sum(one[key] for one in every) / len(every) for key in every[0]}
-    if plot:
-        write_atomic(plot, plot_pr_curve(every))
+        rows, summary, failed = _score_masks(pairs, background, predictions)
     unmatched = {"no_truth": no_truth, "no_prediction": no_prediction}
     if as_json:
         files = [{"name": name, **row} for name, row in rows.items()]
-        print(json.dumps({"mean": mean, "files": files, **unmatched, "failed": failed}, indent=1))
+        print(json.dumps({**summary, "files": files, **unmatched, "failed": failed}, indent=1))
     else:
-        print(_table([*rows.items(), (f"mean of {len(rows)}", mean)]))
+        print(_table([*rows.items(), (f"mean of {len(rows)}", summary["mean"])]))
+        if instances := summary.get("instances"):
+            print("Instances:", ", ".join(f"{_TITLES[k]} {v:.3f}" for k, v in instances.items()))
     for cause, names in unmatched.items():
         if names:
             say(f"Not scored, with {cause.replace('_', ' ')}: {len(names)}, such as {names[0]}")
@@ -88,21 +83,58 @@ def score(
         sys.exit(1)
 
 
-def _score_pair(prediction: Path, truth: Path, is_map: bool, legend: Any) -> Any:
-    from maskwright.arrays import UNSCORED, fit_labels, labels_in
-    from maskwright.files.masks import is_binary, read_map, read_mask
-    from maskwright.metrics import mask_scores
-    from maskwright.metrics.saliency import score_map
+def _score_masks(pairs: dict[str, Any], background: str | None, predictions: Path) -> Scored:
+    from maskwright.cli.score_masks import Comparison
 
-    if is_map:
-        true = read_mask(truth)
-        return score_map(read_map(prediction, true.shape), (true > 0) & (true < UNSCORED))
-    predicted, true = read_mask(prediction, None, legend), read_mask(truth, None, legend)
-    predicted = fit_labels(predicted, true.shape, str(prediction), "its true mask")
-    if labels_in(predicted) != labels_in(true) and (is_binary(prediction) or is_binary(truth)):
-        for labels in (predicted, true):  # a binary mask stands for all objects together
-            labels[(labels > 0) & (labels < UNSCORED)] = 1
-    return mask_scores(predicted, true)
+    comparison = Comparison(pairs.values(), predictions, background)
+    failed = _each(pairs, comparison.add)
+    scores = comparison.scores()
+    rows = list(scores.rows.values())
+    summary = {"mean": {key: sum(row[key] for row in rows) / len(rows) for key in rows[0]}}
+    if scores.instances:
+        summary["instances"] = scores.instances
+    if blank := sum(not one[0].coco[1].annotations for _, one in pairs.values() if one[0].coco):
+        say(f"Photos that the truth lists with no annotation count as empty: {blank}.")
+    for note in scores.notes:
+        say(note)
+    return scores.rows, summary, failed
+
+
+def _score_maps(pairs: dict[str, Any], background: str | None, plot: Path | None) -> Scored:
+    from maskwright.arrays import UNSCORED
+    from maskwright.files.masks import read_map
+    from maskwright.files.output import write_atomic
+    from maskwright.files.reader import MarkReader
+    from maskwright.metrics.saliency import plot_pr_curve, score_map, summarise
+
+    reader, scores = MarkReader(background=background), {}
+
+    def add(name: str, ours: list[Any], theirs: list[Any]) -> None:
+        shape = read_map(ours[0].path).shape if theirs[0].is_yolo else None
+        true = reader.read_sources(theirs, shape).labels
+        scores[name] = score_map(read_map(ours[0].path, true.shape), (true > 0) & (true < UNSCORED))
+
+    failed = _each(pairs, add)
+    if plot:
+        write_atomic(plot, plot_pr_curve(list(scores.values())))
+    rows = {name: summarise([one]) for name, one in scores.items()}
+    return rows, {"mean": summarise(list(scores.values()))}, failed
+
+
+def _each(pairs: dict[str, Any], add: Callable[..., None]) -> dict[str, str]:
+    """Add each pair, and return the reasons for those that fail. If all do, that is an error."""
+    failed = {}
+    with Progress() as progress:
+        for done, (name, pair) in enumerate(pairs.items(), 1):
+            try:
+                add(name, *pair)
+            except InputError as error:
+                failed[name] = str(error)
+            if len(failed) < done:
+                progress("Scoring", done, len(pairs))
+    if len(failed) == len(pairs):
+        raise InputError(next(iter(failed.values())))
+    return failed
 
 
 def _table(rows: list[tuple[str, dict[str, float]]]) -> str:

@@ -79,11 +79,6 @@ def read_map(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray:
     return cv2.resize(grey, (shape[1], shape[0]))
 
 
-def is_binary(path: Path) -> bool:
-    """Tell whether a mask file shows an object without giving it a class number."""
-    return path.suffix.lower() != ".json" and read_picture(path, Legend(), {}).is_binary
-
-
 def read_strokes(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray:
     """Return strokes: 0 unmarked, 1 object, 2 background, 3 and up further objects.
 

@@ -72,8 +72,11 @@ def pair_folder(
             matches.pop(source / photos[number].name, None)
     pairs: dict[int, Path] = {}
     for file, found in matches.items():
-        if found:
-            _add(pairs, only_match(found, index.names, file), file, photos)
+        if found and pairs.setdefault(only_match(found, index.names, file), file) != file:
+            raise InputError(
+                f"{file}: {pairs[found[0]]} also belongs to {photos[found[0]].name}; "
+                "keep one of the two"
+            )
     return dict(sorted(pairs.items())), [file for file, found in matches.items() if not found]
 
 
@@ -87,39 +90,19 @@ def only_match(found: list[int], names: list[str], file: Path) -> int:
     return found[0]
 
 
-def pair_with_truth(
-    predictions: Path, truth: Path
-) -> tuple[dict[str, tuple[Path, Path]], list[str], list[str]]:
-    """Return {name: (prediction, truth)}, the predictions with no truth, and the reverse."""
-    (folder, names), (true_folder, true_names) = _mask_names(predictions), _mask_names(truth)
-    if predictions.is_file() and truth.is_file():
-        return {predictions.name: (predictions, truth)}, [], []
-    matches: dict[str, str] = {}
+def pair_names(names: list[str], true_names: list[str], loose: bool = False) -> dict[str, str]:
+    """Return the true mask's name for each predicted one that has a namesake."""
     # Either side may carry the longer name, as a.jpg.png or a_mask.png does beside a.png.
-    index = NameIndex(true_names)
+    index, matches = NameIndex(true_names), {}
     shortened = NameIndex(f"{_photo_stem(name)}.png" for name in true_names)
     for name in names:
-        found = index.find(name) or shortened.find(f"{_photo_stem(name)}.png")
+        found = index.find(name, loose) or shortened.find(f"{_photo_stem(name)}.png", loose)
         if len(found) > 1:
             first, second = (true_names[i] for i in found[:2])
-            raise InputError(f"{folder / name}: it fits both {first} and {second}; rename it")
+            raise InputError(f"{name}: it fits both {first} and {second}; rename it")
         if found:
             matches[name] = true_names[found[0]]
-    if not matches:
-        raise InputError(f"{predictions}: no file has a namesake in {truth}; name them alike")
-    return (
-        {name: (folder / name, true_folder / other) for name, other in matches.items()},
-        [name for name in names if name not in matches and truth.is_dir()],
-        sorted(set(true_names) - set(matches.values())) if predictions.is_dir() else [],
-    )
-
-
-def _mask_names(source: Path) -> tuple[Path, list[str]]:
-    if not source.exists():
-        raise InputError(f"{source}: no such folder or file; check the path")
-    if source.is_file():
-        return source.parent, [source.name]
-    return results_in(source), list_files(results_in(source), MASK_SUFFIXES)[0]
+    return matches
 
 
 def _photo_stem(name: str) -> str:
@@ -142,31 +125,6 @@ def split_mark(argument: str) -> tuple[str | None, Path]:
     return None, Path(argument)
 
 
-def pair_marks(photos: PhotoSet, arguments: Iterable[str], outside: list[Photo]) -> dict[int, Path]:
-    """Return {photo index: file} for `--prior` or `--strokes`: files, folders and `PHOTO=FILE`.
-
-    A photo that is not in the set is appended to `outside`, and is numbered after the set's.
-    A folder's files that match no photo are added to the set's skipped files.
-    """
-    pairs: dict[int, Path] = {}
-    for argument in arguments:
-        owner, file = split_mark(argument)
-        if owner is None:
-            found, strays = pair_folder(photos, file)
-            photos.skipped |= dict.fromkeys(map(str, strays), STRAY)
-            if not found:
-                example = f"{photos[0].stem}.png"
-                raise InputError(
-                    f"{file}: no readable photo in {photos.root} has a matching name; "
-                    f"name a mark after its photo, as in {example}, or write PHOTO=FILE"
-                )
-        else:
-            found = {find_owner(photos, owner, outside): file}
-        for index, path in found.items():
-            _add(pairs, index, path, [*photos, *outside] if outside else photos)
-    return dict(sorted(pairs.items()))
-
-
 def find_owner(photos: PhotoSet, owner: str, outside: list[Photo]) -> int:
     """Return the index of a photo by its name or path. One outside the set joins `outside`."""
     path = Path(owner).expanduser()
@@ -181,10 +139,3 @@ def find_owner(photos: PhotoSet, owner: str, outside: list[Photo]) -> int:
         cause = "several photos have" if found else "no readable photo has"
         raise InputError(f"{owner}: {cause} this name in {photos.root}; give the photo's path")
     return found[0]
-
-
-def _add(pairs: dict[int, Path], index: int, file: Path, photos: PhotoSet | list[Photo]) -> None:
-    if pairs.setdefault(index, file) != file:
-        raise InputError(
-            f"{file}: {pairs[index]} also belongs to {photos[index].name}; keep one of the two"
-        )

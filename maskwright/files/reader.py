@@ -13,7 +13,7 @@ from maskwright.arrays import UNSCORED, check_proportions, fill_unscored, fit_la
 from maskwright.errors import InputError
 from maskwright.files.annotations import class_lists
 from maskwright.files.annotations.labelme import read_labelme
-from maskwright.files.annotations.yolo import read_yolo
+from maskwright.files.annotations.yolo import read_yolo, shape_of_photo
 from maskwright.files.images import read_opaque
 from maskwright.files.masks import read_picture
 from maskwright.files.pairing import NameIndex, find_owner, only_match, split_mark
@@ -155,10 +155,9 @@ class MarkReader:
             objects, crowds = source.coco[0].read(source.coco[1], shape, self.legend)
         elif not source.is_yolo:
             objects, unscored = read_labelme(path, shape, self.legend)
-        elif shape:
-            objects = read_yolo(path, shape, self.legend, self._classes_of(source))
         else:
-            raise InputError(f"{path}: YOLO labels have no size; give them with their photos")
+            size = shape or shape_of_photo(path)
+            objects = read_yolo(path, size, self.legend, self._classes_of(source))
         if shape:
             name = f"{path}: {source.title}" if source.coco else str(path)
             check_proportions(objects.shape, tuple(shape), name, other)

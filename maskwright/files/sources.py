@@ -10,8 +10,16 @@ from maskwright.files.annotations.coco import CocoFile, CocoImage
 from maskwright.files.annotations.yolo import is_yolo
 from maskwright.files.images import IMAGE_SUFFIXES
 from maskwright.files.output import read_json
-from maskwright.files.pairing import MASK_SUFFIXES, results_in
-from maskwright.files.photos import LOCKED, fold, list_files, masks_among, without_suffix
+from maskwright.files.pairing import MASK_SUFFIXES, pair_names, results_in
+from maskwright.files.photos import (
+    LOCKED,
+    fold,
+    list_files,
+    masks_among,
+    natural_key,
+    without_mask_tag,
+    without_suffix,
+)
 
 _YAML = (".yaml", ".yml")
 
@@ -60,6 +68,40 @@ def list_sources(path: Path, data_set: CocoFile | None = None) -> list[Source]:
         if not isinstance(document, dict) or ("images" in document and "shapes" not in document):
             return _in_coco(CocoFile.parse(path, document, data_set))
     return [Source(path, path.name)]
+
+
+def pair_with_truth(
+    predictions: Path, truth: Path
+) -> tuple[dict[str, tuple[list[Source], list[Source]]], list[str], list[str]]:
+    """Return {name: (predictions, truth)}, the predictions with no truth, and the reverse."""
+    true = _by_photo(list_sources(truth))
+    data_set = next((one[0].coco[0] for one in true.values() if one[0].coco), None)
+    ours = _by_photo(list_sources(predictions, data_set))
+    is_lone, is_true_lone = (
+        path.is_file() and len(side) == 1 for path, side in ((predictions, ours), (truth, true))
+    )
+    matches = dict(zip(ours, true, strict=True)) if is_lone and is_true_lone else {}
+    matches = matches or pair_names(list(ours), list(true))
+    if not matches and not all(one[0].is_picture for one in ours.values()):
+        matches = pair_names(list(ours), list(true), loose=True)  # as for train/a.txt
+    if not matches:
+        raise InputError(f"{predictions}: no file has a namesake in {truth}; name them alike")
+    paired = set(matches.values())
+    return (
+        {ours[name][0].title: (ours[name], true[other]) for name, other in matches.items()},
+        [one[0].title for name, one in ours.items() if name not in matches and not is_true_lone],
+        [one[0].title for name, one in true.items() if name not in paired and not is_lone],
+    )
+
+
+def _by_photo(sources: list[Source]) -> dict[str, list[Source]]:
+    """Group the files of one photo, such as a.json and a_mask.png, under the first one's name."""
+    groups: dict[str, list[Source]] = {}
+    for source in sorted(sources, key=lambda one: natural_key(one.name)):
+        stem = without_suffix(source.name)
+        is_tagged = without_mask_tag(stem) != fold(stem)
+        groups.setdefault(stem[: -len("_mask")] if is_tagged else stem, []).append(source)
+    return {group[0].name: group for group in groups.values()}
 
 
 def _in_coco(file: CocoFile) -> list[Source]:

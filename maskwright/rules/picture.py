@@ -186,7 +186,9 @@ class PictureRules:
                     return self._soft_grey(grey, regions)
                 if not (self.is_array and values[-1] < 2 * VISIBLE):
                     return self._shaded(grey[..., None])
-        elif len(values) >= 8 and not self._are_listed(values) and is_gradual(Runs(grey[..., None])):
+        elif (
+            len(values) >= 8 and not self._are_listed(values) and is_gradual(Runs(grey[..., None]))
+        ):
             raise InputError(f"{self.name}: {shaded.PHOTO}")
         return self._exact_grey(grey, values)
 
@@ -235,15 +237,20 @@ class PictureRules:
     def _grey_on_black(self, grey: np.ndarray, values: list[int]) -> Understood:
         if values == [0, 255]:
             return Understood((grey > 0).view(np.uint8), "on black", True)
+        if len(values) > 1 and all((v,) * 3 in self.legend.colours.values() for v in values[1:]):
+            return self._shades_as_colours(grey, values)
         if len(values) > 2 and values[-1] == 255 and not self._are_listed(values):
             if len(values) == 3 and values[1] in (127, 128) and numbers.is_trimap(grey, values[1]):
                 labels = np.where(grey == values[1], np.uint8(UNSCORED), grey // 255)
                 return Understood(labels, "on black", True)
             if numbers.white_is_an_object(grey, values):
-                table = np.zeros(256, np.uint8)
-                table[values[1:]] = [self.legend.label_of_colour((v,) * 3) for v in values[1:]]
-                return Understood(cv2.LUT(grey, table), "on black")
+                return self._shades_as_colours(grey, values)
         return self._numbers(grey)
+
+    def _shades_as_colours(self, grey: np.ndarray, values: list[int]) -> Understood:
+        table = np.zeros(256, np.uint8)
+        table[values[1:]] = [self.legend.label_of_colour((value,) * 3) for value in values[1:]]
+        return Understood(cv2.LUT(grey, table), "on black")
 
     def _soft_grey(self, grey: np.ndarray, regions: Regions) -> Understood:
         ends = [

@@ -13,8 +13,15 @@ from maskwright import InputError
 from maskwright.files import photos as listing
 from maskwright.files.images import UnreadableError, read_header, read_photo, to_stored
 from maskwright.files.output import claim_out
-from maskwright.files.pairing import NameIndex, pair_folder, pair_marks, pair_with_truth
+from maskwright.files.pairing import NameIndex, pair_folder
 from maskwright.files.photos import find_photos, fold, masks_among, result_stems
+from maskwright.files.reader import MarkReader
+from maskwright.files.sources import pair_with_truth
+
+
+def pair_marks(photos, arguments, outside):
+    masks = MarkReader().open(photos, arguments, outside)
+    return {index: path for index in masks for path in masks.files(index)}
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".webp", ".jpg"])
@@ -150,8 +157,9 @@ def test_a_mask_finds_its_photo(save, tmp_path, name):
     assert pair_marks(photos, [str(mask)], []) == {1: mask}
     assert pair_marks(photos, [str(mask.parent)], []) == {1: mask}
     truth = save("truth/é.png")
-    assert list(pair_with_truth(mask.parent, truth.parent)[0].values()) == [(mask, truth)]
-    assert list(pair_with_truth(truth.parent, mask.parent)[0].values()) == [(truth, mask)]
+    for first, second in [(mask, truth), (truth, mask)]:
+        [(ours, theirs)] = pair_with_truth(first.parent, second.parent)[0].values()
+        assert (ours[0].path, theirs[0].path) == (first, second)
 
 
 def test_subfolders_decide_between_namesakes(save, tmp_path):
@@ -169,7 +177,7 @@ def test_a_folder_of_marks_may_hold_copies_of_the_photos_and_strays(save, tmp_pa
     mask, stray = save("marks/a_mask.png"), save("marks/z.png")
     photos = find_photos(tmp_path / "set")
     assert pair_marks(photos, [str(mask.parent)], []) == {0: mask}
-    assert list(photos.skipped) == [str(stray)]
+    assert MarkReader().open(photos, [mask.parent]).strays == [str(stray)]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -203,10 +211,3 @@ def test_a_mark_may_name_its_photo_even_outside_the_set(save, tmp_path):
         1: mask,
     }
     assert [photo.path for photo in outside] == [elsewhere]
-
-
-def test_two_masks_for_one_photo_are_refused(save, tmp_path):
-    save("set/a.jpg")
-    marks = [str(save("one/a.png")), str(save("two/a.png"))]
-    with pytest.raises(InputError, match="keep one"):
-        pair_marks(find_photos(tmp_path / "set"), marks, [])

@@ -56,7 +56,9 @@ def save_somehow(labels, random, folder):
     """Save a label map as a user might. Return the path, and a description of the way."""
     scale, blur = random.choice([1, 1, 0.5, 2]), random.choice([0, 0, 0.6, 1, 2])
     if random.random() < 0.12:
-        image = Image.fromarray(cv2.resize(labels, None, None, scale, scale, cv2.INTER_NEAREST_EXACT))
+        image = Image.fromarray(
+            cv2.resize(labels, None, None, scale, scale, cv2.INTER_NEAREST_EXACT)
+        )
         form = random.choice(["numbers", "palette"])
         if form == "palette":
             image.putpalette(VOC)

@@ -61,7 +61,8 @@ def from_data_file(path: Path) -> list[Category]:
 
 def _lines(path: Path) -> list[str]:
     lines = map(tidy_name, read_text(path).splitlines())
-    return [line for line in lines if line and not line.startswith("#")]
+    has_comments = path.name == "labelmap.txt"
+    return [line for line in lines if line and not (has_comments and line.startswith("#"))]
 
 
 def _from_list(path: Path) -> list[Category]:

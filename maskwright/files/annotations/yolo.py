@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from maskwright.errors import InputError
 from maskwright.files.annotations.class_lists import NAME_LISTS
 from maskwright.files.annotations.polygons import fill_polygons
 from maskwright.files.annotations.text import read_text, whole
+from maskwright.files.images import IMAGE_SUFFIXES, read_header
 from maskwright.legend import Legend
 from maskwright.objects import Category, Object, Objects
 
@@ -20,6 +22,16 @@ def is_yolo(path: Path) -> bool:
         start = file.read(80).translate(None, b"\xef\xbb\xbf\xff\xfe\0").strip()
     is_labels = not start or re.match(rb"-?[\d.e+]+[\s,;]+-?[\d.][\d.,e+-]*[\s,;]+-?[\d.]", start)
     return path.name not in NAME_LISTS and bool(is_labels)
+
+
+def shape_of_photo(path: Path) -> tuple[int, int]:
+    """Return the size of the labels' photo, which lies beside them or in the folder of images."""
+    twin = Path(*("images" if part == "labels" else part for part in path.absolute().parent.parts))
+    for folder, suffix in product((twin, path.parent), sorted(IMAGE_SUFFIXES)):
+        for photo in (folder / f"{path.stem}{case}" for case in (suffix, suffix.upper())):
+            if photo.is_file():
+                return read_header(photo)[0]
+    raise InputError(f"{path}: YOLO labels have no size; put their photos in {twin}")
 
 
 def read_yolo(
