@@ -54,9 +54,8 @@ class Session:
         """Wait for all processes. Tell whether this is the first, which now knows all results."""
         gather(None)
         part()
-        if rank() == 0:
-            if process_count() > 1:
-                store.load()
+        if rank() == 0 and process_count() > 1:
+            store.load()
             store.commit()
         return rank() == 0
 

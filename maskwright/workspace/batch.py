@@ -1,7 +1,7 @@
 """One run over a set, by any command or the page: saving results, then the exports and report."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -100,9 +100,11 @@ def refuse_changes(store: Store, changed: Sequence[str]) -> None:
         )
 
 
-def begin(results: Results, replace_retouched: bool = False) -> list[int]:
+def begin(
+    results: Results, replace_retouched: bool = False, spare: Collection[str] = ()
+) -> list[int]:
     """Clear away what no longer belongs in OUT, and return the photos to do."""
-    results.clear_up(replace_retouched)
+    results.clear_up(replace_retouched, spare)
     present = (index for index in results.indices if not results.source.is_gone(index))
     todo = [index for index in present if results.is_stale(index)]
     if results.folder == MASKS:
@@ -124,10 +126,11 @@ def check_finished(store: Store) -> None:
 
 
 def _marks(store: Store) -> str:
+    given = {name: entry["digest"] for name, entry in store["given"].items()}
     files = (
         path.relative_to(store.out).as_posix() for path in (store.out / "strokes").rglob("*.png")
     )
-    return digest_of({name: store.content(name) for name in files}, sorted(store["given"]))
+    return digest_of({name: store.content(name) for name in files}, given)
 
 
 def check_some_done(results: Results) -> None:

@@ -14,7 +14,13 @@ from maskwright.workspace.classes import classes_of
 from maskwright.workspace.marks import are_painted
 from maskwright.workspace.project import Settings, Workspace
 from maskwright.workspace.results import MASKS
-from maskwright.workspace.source import Progress, Source, choose_frames, open_clips
+from maskwright.workspace.source import (
+    Progress,
+    Source,
+    check_same_video,
+    choose_frames,
+    open_clips,
+)
 from maskwright.workspace.store import Store, digest_of, file_digest
 
 
@@ -44,6 +50,8 @@ class Command:
         exclude = [store.out, *(split_mark(one)[1] for one in (*self.priors, *self.strokes))]
         priors, strokes = self.priors, self.strokes
         if clips := open_clips(self.source, exclude, self.every, self.count):
+            if resume:
+                check_same_video(store, clips)
             priors, with_priors = clips.name_marks(priors)
             strokes, with_strokes = clips.name_marks(strokes)
             marked = with_priors | with_strokes
@@ -59,6 +67,7 @@ class Command:
         workspace = Workspace(Source(store, photos, clips))
         if resume:
             refuse_changes(store, self._differences(workspace, marks))
+            workspace.check_same_set()
         # A mask in OUT may serve as its photo's prior. It is then its own result, and stays.
         held = {
             index

@@ -21,7 +21,7 @@ from maskwright.workspace.exports import (
     write_export,
 )
 from maskwright.workspace.results import MASKS, Results
-from maskwright.workspace.source import FRAMES, Progress, Source, open_clips, videos_digest
+from maskwright.workspace.source import FRAMES, Progress, Source, open_clips, video_digests
 from maskwright.workspace.store import Store, digest_of, file_digest
 
 
@@ -94,7 +94,7 @@ def _home_of(masks: Path, store: Store) -> Store | None:
 def _photos_of(source: Path, masks: Path, out: Path, home: Store | None) -> PhotoSet:
     if not (clips := open_clips(source, [masks, out], None, None)):
         return find_photos(source, exclude=[masks, out])
-    if not home or home["run"].get("frames", {}).get("videos") != videos_digest(home, clips):
+    if not home or home["run"].get("frames", {}).get("videos") != video_digests(home, clips):
         raise InputError(
             f"{source}: {masks} is not an OUT of this video; give the frames, such as OUT/frames"
         )

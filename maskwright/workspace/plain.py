@@ -78,7 +78,8 @@ class Recipe:
             for category in self.classes:
                 set_class(store, category)
                 store.put("unused", str(category.number), None)
-        return begin(results, replace_retouched=not resume)
+        # Each photo stands alone, so a set may be done piece by piece into one OUT.
+        return begin(results, replace_retouched=not resume, spare=results.elsewhere())
 
 
 def open_run(out: Path, overwrite: bool, resume: bool) -> tuple[Store, bool]:

@@ -18,7 +18,7 @@ from maskwright.workspace.classes import classes_of, set_class
 from maskwright.workspace.exports import Exports
 from maskwright.workspace.marks import RETOUCHES, MarkBook, MarkState, painted_digest
 from maskwright.workspace.results import MASKS, Results
-from maskwright.workspace.source import Source, choose_frames, open_clips
+from maskwright.workspace.source import Source, check_same_video, choose_frames, open_clips
 from maskwright.workspace.store import Store, digest_of
 
 
@@ -77,8 +77,10 @@ def open_workspace(
         legacy.adopt_files(store)
         if photos is None:
             assert clips
+            check_same_video(store, clips)
             photos = choose_frames(store, clips, every, count)
         workspace = Workspace(Source(store, photos, clips))
+        workspace.check_same_set()
         workspace.protect([])
         store.commit()
         legacy.adopt_results(workspace)
@@ -131,6 +133,15 @@ class Workspace:
         own = [] if self.clips else [photo.path for photo in self.photos]
         frames = [f"frames/{photo.name}" for photo in self.photos] if self.clips else []
         self.store.protect([*names, *frames, "report.json", "report.html"], [*inputs, *own])
+
+    def check_same_set(self) -> None:
+        """Refuse other photos than OUT's own, or a part of them, as its masks would be removed."""
+        frames = self.store["frames"] if self.clips else {}  # the choice among them may change
+        if names := [name for name in self.results.elsewhere() if name not in frames]:
+            raise InputError(
+                f"{self.out}: it holds the masks of other photos, such as {names[0]}; "
+                "give those photos, choose another folder, or start again with segment --overwrite"
+            )
 
     def refresh(self, indices: Iterable[int] | None = None) -> None:
         """Catch up with the disk. A mask that has been retouched becomes a mark."""

@@ -1,7 +1,7 @@
 """One result per photo in a folder of OUT, each with a record of what it was made from."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -79,6 +79,7 @@ class Results:
         self.indices = list(range(len(self.photos)) if only is None else only)
         self.records, self._failures = f"results of {folder}", f"failures of {folder}"
         self.revision = 0  # it grows when a file changes
+        self._root = str(self.photos.root.resolve())
         self._contents: dict[int, str | None] = {}
 
     def name_of(self, index: int) -> str:
@@ -148,10 +149,22 @@ class Results:
         with self.store.lock:
             return [name for name in self.store[self.records] if name not in present]
 
-    def clear_up(self, replace_retouched: bool = False) -> None:
+    def elsewhere(self) -> list[str]:
+        """Return the orphans whose photos still exist, and were only not given this time."""
+        records, roots = self.store[self.records], self.store["roots"]
+        listed = self.photos.skipped.keys() | self.photos.failed.keys()
+        return [
+            name
+            for name in self.orphans()
+            if name not in listed and (root := roots.get(records[name].get("root")))
+            if Path(root, name).exists()
+        ]
+
+    def clear_up(self, replace_retouched: bool = False, spare: Collection[str] = ()) -> None:
         """Remove the results of photos that have changed or gone. The user's files are kept."""
-        for name in self.orphans():
+        for name in set(self.orphans()) - set(spare):
             self._drop(name)
+            self.forget_files()
         for index in self.indices:
             if self.record(index) is None and not self.is_retouched(index):
                 self._drop(self.photos[index].name)
@@ -159,7 +172,10 @@ class Results:
             if replace_retouched and self.is_foreign(index):
                 self.store.remove(self.name_of(index))
                 self.look(index)
-        wanted = {self.name_of(index) for index in self.indices}
+        wanted = {
+            *map(self.name_of, self.indices),
+            *(self.store[self.records][n]["file"] for n in spare),
+        }
         for name in set(self.store.files_in(self.folder)) - wanted:
             self.store.remove(name)
 
@@ -175,6 +191,7 @@ class Results:
         palette = [pack_class(one) for one in outcome.palette]
         record = {
             "photo": self.source.digest(index),
+            "root": digest_of(self._root)[:8],
             "shape": list(photo.shape),
             "origin": origin,
             "mark": mark,
@@ -194,6 +211,7 @@ class Results:
                 record["content"] = self.content(index)
                 record["palette"] = earlier.get("palette", record["palette"])
             self.store.put("palettes", digest_of(palette)[:8], palette)
+            self.store.put("roots", digest_of(self._root)[:8], self._root)
             if earlier:  # it must not vouch for the files that follow
                 self.store.put(self.records, photo.name, earlier | {"origin": None})
             write_json(_details_file(self.store, record), details, indent=None)

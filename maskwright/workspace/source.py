@@ -14,7 +14,7 @@ import numpy as np
 from maskwright.errors import InputError
 from maskwright.files.images import read_header, read_photo
 from maskwright.files.photos import PREVIEW_SIDE, Photo, PhotoSet
-from maskwright.workspace.store import Store, digest_of, stamp_of
+from maskwright.workspace.store import Store, stamp_of
 
 if TYPE_CHECKING:
     from maskwright.files.frames import Clips
@@ -37,6 +37,7 @@ class Source:
         self.revision = 0  # it grows when a photo changes
         self._stamps = [stamp_of(photo.path) for photo in photos]
         self._digests: dict[int, str | None] = {}
+        self._sketches: dict[str | None, np.ndarray] = {}
         self._frames_in_place: set[int] = set()
 
     def look(self, index: int) -> None:
@@ -135,8 +136,11 @@ class Source:
         return bool(now @ then > SAME_VIEW * np.linalg.norm(now) * np.linalg.norm(then))
 
     def _sketch(self, index: int) -> np.ndarray:
-        grey = cv2.cvtColor(self.read(index, 4 * SKETCH_SIDE), cv2.COLOR_RGB2GRAY)
-        return cv2.resize(grey, (SKETCH_SIDE, SKETCH_SIDE), interpolation=cv2.INTER_AREA)
+        if (key := self.digest(index)) not in self._sketches:
+            grey = cv2.cvtColor(self.read(index, 4 * SKETCH_SIDE), cv2.COLOR_RGB2GRAY)
+            size = SKETCH_SIDE, SKETCH_SIDE
+            self._sketches[key] = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+        return self._sketches[key]
 
     def _video_digest(self, frame: Photo) -> str | None:
         assert self.clips
@@ -164,8 +168,8 @@ def video_digest(store: Store, path: Path) -> str | None:
     return store.digest(f"/{os.path.abspath(path)}", path, stamp_of(path))
 
 
-def videos_digest(store: Store, clips: "Clips") -> str:
-    return digest_of([video_digest(store, file) for file in clips.files])
+def video_digests(store: Store, clips: "Clips") -> list[str | None]:
+    return [video_digest(store, file) for file in clips.files]
 
 
 def open_clips(
@@ -180,6 +184,20 @@ def open_clips(
     return clips
 
 
+def check_same_video(store: Store, clips: "Clips") -> None:
+    """Refuse a video that has nothing to do with the masks in OUT."""
+    earlier = store["run"].get("frames", {}).get("videos")
+    if (
+        earlier
+        and store["results of masks"]
+        and set(earlier).isdisjoint(video_digests(store, clips))
+    ):
+        raise InputError(
+            f"{store.out}: it holds the masks of another video; "
+            "choose another folder, or start again with segment --overwrite"
+        )
+
+
 def choose_frames(
     store: Store,
     clips: "Clips",
@@ -190,7 +208,7 @@ def choose_frames(
 ) -> PhotoSet:
     """Choose a video's frames, and add those that are marked. By default OUT's own choice holds."""
     folder, earlier = store.out / FRAMES, store["run"].get("frames", {})
-    videos = videos_digest(store, clips)
+    videos = video_digests(store, clips)
     rule = earlier.get("rule") if every is None and count is None else [every, count]
     chosen = earlier.get("chosen", [])
     is_same = rule == earlier.get("rule") and videos == earlier.get("videos", videos)

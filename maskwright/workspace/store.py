@@ -228,7 +228,7 @@ class Store:
     def keep(self, name: str) -> None:
         """Move a file of the user's to OUT/retouched, where it replaces no other."""
         path = self.out / name
-        if not path.is_file():
+        if not path.is_file() or self.is_input(name):
             return
         data, copy = path.read_bytes(), self.out / RETOUCHED / name.removeprefix("masks/")
         stem, count = copy.stem, 1

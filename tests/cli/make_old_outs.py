@@ -10,10 +10,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 from fastapi.testclient import TestClient
+from maskwright.app.project import Project
 from PIL import Image
 
 from maskwright.app.guard import Guard
-from maskwright.app.project import Project
 from maskwright.app.server import create_server
 from maskwright.files.photos import find_photos
 from maskwright.pipelines.segment import Segmenter

@@ -423,3 +423,24 @@ def test_transparent_pixels_are_no_part_of_an_object(cli, truth, view):
     Image.fromarray(np.dstack([view(1)[0], block(0, 128) * np.uint8(255)])).save("photos/d.png")
     cli(*SEGMENT)
     assert np.array_equal(read("out/masks/d.png") > 0, truth["b.jpg"] & block(0, 128))
+
+
+def test_other_photos_do_not_cost_an_out_its_masks(cli, refused, truth, clip, snapshot):
+    cli(*SEGMENT)
+    video = clip()
+    for source in ("photos/a.jpg", "truth", "clip.mp4"):
+        with pytest.raises(InputError, match="masks of other photos"), page(source):
+            pass
+    assert "other photos" in refused("segment", "photos/a.jpg", *SEGMENT[2:], "--resume")
+    assert len(snapshot("out/masks")) == 3
+    cli(*video, "--prior", "0.png", "--overwrite")
+    with open_workspace(Path("clip.mp4"), Path("out"), every=5) as workspace:
+        assert len(workspace.photos) == 2
+    assert "another video" in refused(*clip(seeds=range(1, 11)), "--resume")
+
+
+def test_photos_that_stand_alone_can_be_done_piece_by_piece(cli, truth):
+    for name in ("a.jpg", "b.jpg", "c.jpg"):
+        cli("saliency", f"photos/{name}", "-o", "out", "--features", "lab", "--overwrite")
+        Path("photos/a.jpg").unlink(missing_ok=True)
+    assert sorted(os.listdir("out/maps")) == ["b.png", "c.png"]
