@@ -83,7 +83,7 @@ def as_labels(mask: Any, name: str = "mask", legend: Legend | None = None) -> np
     except InputError as error:
         # The wide integers of an `argmax` are class numbers, however ragged they look.
         is_argmax = array.ndim == 2 and array.dtype.kind in "iu" and array.itemsize > 1
-        if is_argmax and 0 <= array.min() <= array.max() < UNSCORED:
+        if is_argmax and 0 <= array.min() < 8 and array.max() < UNSCORED:
             labels = array.astype(np.uint8)
         elif isinstance(error, DoubtError):
             raise InputError(f"{error.cause}; give a boolean mask of the object") from None

@@ -27,7 +27,9 @@ def to_eight_bits(samples: np.ndarray) -> np.ndarray:
     # The usual ranges are trusted further than a guess at a sensor's depth.
     is_narrow = high - low < white / (4 if white in (1, 255, 65535) else 2)
     if high > low and (is_narrow or low < white * (1 - OVERSHOOT)):
-        scaled = (samples - np.float32(low)) * np.float32(255 / (high - low))
+        scaled = (samples.astype(np.float32).clip(low, high) - np.float32(low)) * np.float32(
+            255 / (high - low)
+        )
     elif is_float or white == np.inf:
         scaled = samples * np.float32(255 / white)
     else:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from maskwright.errors import InputError
@@ -63,7 +63,8 @@ class Legend:
             label, self.names[number] = number, name
         else:
             is_new = name not in self.names.values()
-            label = self.label_of_name(name)
+            # A class without a name leaves the low numbers to those that own them.
+            label = self.label_of_name(name, max if is_unnamed(name) else min)
             if is_new and not fits and number >= 0:
                 self.coco_ids[label] = number
         if category.colour:
@@ -77,24 +78,25 @@ class Legend:
         near = [(distance(colour, known), label) for label, known in self.colours.items() if label]
         if near and min(near)[0] <= tolerance:
             return min(near)[1]
-        label = self._new_label()
+        label = min(self._free_labels())
         self.colours[label] = colour
         return label
 
-    def label_of_name(self, name: str) -> int:
+    def label_of_name(self, name: str, pick: Callable[[set[int]], int] = min) -> int:
+        """Return the label of a known name, or `pick` one of the free labels for it."""
         for label, known in self.names.items():
             if known == name:
                 return label
-        label = self._new_label()
+        label = pick(self._free_labels())
         self.names[label] = name
         return label
 
-    def _new_label(self) -> int:
+    def _free_labels(self) -> set[int]:
         # A binary mask does not claim label 1: it shows the first object, whatever its name.
         free = set(range(1, MAX_CLASS + 1)) - {*(self.used - {1}), *self.colours, *self.names}
         if not free:
             raise InputError(f"the masks hold more than {MAX_CLASS} classes; split the job")
-        return min(free)
+        return free
 
 
 def distance(first: Colour, second: Colour) -> int:

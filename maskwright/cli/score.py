@@ -87,8 +87,7 @@ def _score_masks(pairs: dict[str, Any], background: str | None, predictions: Pat
     from maskwright.cli.score_masks import Comparison
 
     comparison = Comparison(pairs.values(), predictions, background)
-    failed = _each(pairs, comparison.add)
-    scores = comparison.scores()
+    scores, failed = _each(pairs, comparison.add, comparison.scores)
     rows = list(scores.rows.values())
     summary = {"mean": {key: sum(row[key] for row in rows) / len(rows) for key in rows[0]}}
     if scores.instances:
@@ -114,27 +113,31 @@ def _score_maps(pairs: dict[str, Any], background: str | None, plot: Path | None
         true = reader.read_sources(theirs, shape).labels
         scores[name] = score_map(read_map(ours[0].path, true.shape), (true > 0) & (true < UNSCORED))
 
-    failed = _each(pairs, add)
+    mean, failed = _each(pairs, add, lambda: summarise(list(scores.values())))
     if plot:
         write_atomic(plot, plot_pr_curve(list(scores.values())))
     rows = {name: summarise([one]) for name, one in scores.items()}
-    return rows, {"mean": summarise(list(scores.values()))}, failed
+    return rows, {"mean": mean}, failed
 
 
-def _each(pairs: dict[str, Any], add: Callable[..., None]) -> dict[str, str]:
-    """Add each pair, and return the reasons for those that fail. If all do, that is an error."""
-    failed = {}
+def _each(
+    pairs: dict[str, Any], add: Callable[..., None], finish: Callable[[], Any]
+) -> tuple[Any, dict[str, str]]:
+    """Add each pair, then finish. Also return why pairs failed. If all do, that is an error."""
+    failed: dict[str, str] = {}
     with Progress() as progress:
-        for done, (name, pair) in enumerate(pairs.items(), 1):
+        for done, (name, pair) in enumerate(pairs.items()):
+            if len(failed) < done:
+                progress("Scoring", done, len(pairs))
             try:
                 add(name, *pair)
             except InputError as error:
                 failed[name] = str(error)
-            if len(failed) < done:
-                progress("Scoring", done, len(pairs))
-    if len(failed) == len(pairs):
-        raise InputError(next(iter(failed.values())))
-    return failed
+        if len(failed) == len(pairs):
+            raise InputError(next(iter(failed.values())))
+        outcome = finish()
+        progress("Scoring", len(pairs), len(pairs))
+    return outcome, failed
 
 
 def _table(rows: list[tuple[str, dict[str, float]]]) -> str:

@@ -4,9 +4,9 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from maskwright.errors import InputError
@@ -75,10 +75,15 @@ class PhotoArrays(Sequence[Any]):
         return read_photo(self.paths[index], self.longer)
 
 
-def find_photos(source: Path, exclude: Iterable[Path] = ()) -> PhotoSet:
+def find_photos(
+    source: Path,
+    exclude: Iterable[Path] = (),
+    header: Callable[[Path], tuple[tuple[int, int], int]] = read_header,
+) -> PhotoSet:
     """List the photos of a folder and its subfolders, or one file, reading only their headers.
 
     `exclude` names files and folders that may lie among them but are not photos: the marks, OUT.
+    `header` gives a photo's shape and orientation, if the caller knows them already.
     """
     source = Path(source)
     if not source.exists():
@@ -101,7 +106,7 @@ def find_photos(source: Path, exclude: Iterable[Path] = ()) -> PhotoSet:
         found.failed[name] = f"{source / name}: {skipped.pop(name)}; allow it, or move it away"
     for name, stem in zip(names, result_stems(names), strict=True):
         try:
-            found.photos.append(Photo(source / name, name, stem, *read_header(source / name)))
+            found.photos.append(Photo(path := source / name, name, stem, *header(path)))
         except UnreadableError as error:
             found.failed[name] = str(error)
     if not found.photos:
@@ -136,7 +141,7 @@ def list_files(
             elif entry.name in excluded_names and os.path.realpath(entry) in excluded:
                 skipped[name] = "another input or the output of this run"
             elif not entry.is_dir():
-                if Path(entry.name).suffix.lower() in suffixes:
+                if os.path.splitext(entry.name)[1].lower() in suffixes:
                     names.append(name)
                 else:
                     skipped[name] = "not a kind of picture that we read"
@@ -166,7 +171,7 @@ def fold(name: str) -> str:
 
 
 def without_suffix(name: str) -> str:
-    return name.removesuffix(PurePosixPath(name).suffix)
+    return os.path.splitext(name)[0]
 
 
 def without_mask_tag(stem: str) -> str:

@@ -42,15 +42,16 @@ class Runs:
         """Return the (H, W) picture that has `values[k]` in place of colour k."""
         return np.repeat(values[self.which], self.lengths).reshape(self.shape)
 
-    def shade_runs(self) -> np.ndarray:
-        """Count, for each colour, its runs that are steps of an edge or specks of noise."""
-        colours = self.colours[self.which]
+    def steps_and_specks(self) -> np.ndarray:
+        """Count each colour's runs that are steps of an edge, and those that are specks: (2, N)."""
+        colours, lengths = self.colours[self.which].astype(np.float32), self.lengths[1:-1]
         before, after = colours[1:-1] - colours[:-2], colours[2:] - colours[1:-1]
-        lengths = self.lengths[1:-1]
-        rise, detour = np.abs(before + after).sum(1), np.abs(before).sum(1) + np.abs(after).sum(1)
-        is_step = (lengths <= STEP) & (detour <= 1.2 * rise)
-        is_speck = (lengths <= 2) & (np.maximum(abs(before), abs(after)).max(1) <= NOISE)
-        return np.bincount(self.which[1:-1], is_step | is_speck, len(self.colours))
+        first, second, rise = (np.linalg.norm(v, axis=1) for v in (before, after, before + after))
+        is_step = (lengths <= STEP) & (first + second <= 1.15 * rise)
+        is_speck = (lengths <= 2) & (np.maximum(abs(before), abs(after)).max(1) <= NOISE) & ~is_step
+        return np.array(
+            [np.bincount(self.which[1:-1], v, len(self.colours)) for v in (is_step, is_speck)]
+        )
 
 
 def exact_regions(picture: np.ndarray, rows: Runs) -> Regions | None:
@@ -61,9 +62,10 @@ def exact_regions(picture: np.ndarray, rows: Runs) -> Regions | None:
     if count > 2:
         columns = Runs(np.atleast_3d(cv2.transpose(picture)))
         runs = np.bincount(rows.which) + np.bincount(columns.which)
-        is_shade = rows.shade_runs() + columns.shade_runs() > 0.5 * runs
+        steps, specks = rows.steps_and_specks() + columns.steps_and_specks()
+        is_shade = steps + specks > 0.5 * runs
         # A lone shade may be a thin class, unless it is scattered as dither is.
-        is_dither = (is_shade & (runs > 0.2 * runs.sum())).any() and picture.shape[2] > 1
+        is_dither = (is_shade & (specks > 0.2 * runs.sum())).any() and picture.shape[2] > 1
         if is_shade.sum() >= max(SHADES * count, 1 if is_dither else 2):
             return None
     colours = [tuple(colour) for colour in rows.colours.tolist()]

@@ -216,7 +216,10 @@ def _is_flat(smooth: np.ndarray, colours: np.ndarray) -> bool:
     inside = _thick(~near(smooth, colours[0], APART), 5) & _is_crest(smooth)
     if not inside.any():
         return True
-    own = np.any([near(smooth, colour, LEVEL + 1) for colour in colours], axis=0)
+    # A dim photo has little shading too, so the closer the colours, the flatter they must be.
+    gaps = abs(colours[:, None] - colours).max(2)
+    tolerance = int(np.clip(gaps[gaps > 0].min(initial=255) // 8, 2, LEVEL + 1))
+    own = np.any([near(smooth, colour, tolerance) for colour in colours], axis=0)
     return bool(own[inside].mean() >= FLAT)
 
 

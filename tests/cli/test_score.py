@@ -52,3 +52,59 @@ def test_bad_input_is_named(cli, refused, bars):
     Path("ours/a.png").write_bytes(b"")
     result = cli("score", "ours", "truth")
     assert result.code == 1 and "a.png" in result.err and "mean of 1" in result.out
+
+
+def annotate(name, spans):
+    """Write a labelme file with a (label, first column, last column) for each bar."""
+    shapes = [
+        {"label": label, "shape_type": "rectangle", "points": [[10 * a, 0], [10 * b + 9, 19]]}
+        for label, a, b in spans
+    ]
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(json.dumps({"imageHeight": 20, "imageWidth": 40, "shapes": shapes}))
+
+
+def test_names_are_matched_or_the_mismatch_is_named(cli, refused, bars):
+    annotate("ours/a.json", [("rock", 0, 0), ("bear", 2, 3)]), bars("truth/a.png", [2, 0, 1, 1])
+    assert "'rock' (number 1) lies where the truth has 'object 2'" in refused(
+        "score", "ours", "truth"
+    )
+    Path("truth/class_names.txt").write_text("_background_\nbear\nrock")
+    assert json.loads(cli("score", "ours", "truth", "--json").out)["mean"]["iou"] == 1
+    Path("truth/class_names.txt").write_text("_background_\nBär\nFels")
+    assert "no class has the same name" in refused("score", "ours", "truth")
+
+
+def test_a_lone_named_class_matches_a_lone_number(cli, bars):
+    annotate("ours/a.json", [("bear", 2, 3)]), bars("truth/a.png", [0, 0, 15, 15])
+    assert json.loads(cli("score", "ours", "truth", "--json").out)["mean"]["iou"] == 1
+
+
+def test_the_background_option_describes_the_truth(cli, refused, bars):
+    bars("ours/a.png", [0, 255, 0, 0]), bars("truth/a.png", [235, 16, 235, 235])
+    assert "--background 235" in refused("score", "ours", "truth")
+    assert "1.000" in cli("score", "ours", "truth", "--background", "white").out
+
+
+def test_instances_are_scored_across_formats(cli, bars):
+    bar = [[0, 0, 10, 0, 10, 20, 0, 20]]
+    entry = {"image_id": 1, "category_id": 7, "segmentation": bar}
+    images = [
+        {"id": 1 + i, "file_name": f"{n}.jpg", "height": 20, "width": 40}
+        for i, n in enumerate("ab")
+    ]
+    true = [entry, entry | {"image_id": 2}]
+    document = {"images": images, "categories": [{"id": 7, "name": "dog"}], "annotations": true}
+    Path("truth.json").write_text(json.dumps(document))
+    Path("results.json").write_text(json.dumps([entry | {"score": 0.9}]))
+    annotate("labelme/a.json", [("dog", 0, 0)]), annotate("labelme/b.json", [])
+    Path("yolo/labels/val").mkdir(parents=True)
+    Path("yolo/data.yaml").write_text("names: [cat, dog]")
+    Path("yolo/labels/val/a.txt").write_text("1 0 0 .25 0 .25 1 0 1 0.9")
+    Path("yolo/labels/val/b.txt").touch()
+    for ours in ("results.json", "labelme", "yolo"):
+        scores = json.loads(cli("score", ours, "truth.json", "--json").out)
+        assert scores["mean"]["iou"] == scores["mean"]["contour_f"] == 0.5
+        assert scores["instances"]["f1"] == 2 / 3
+        assert scores["instances"]["ap"] == pytest.approx(51 / 101)
+    assert "mask AP 1.000" in cli("score", "labelme", "yolo").out

@@ -211,3 +211,24 @@ def test_a_mark_may_name_its_photo_even_outside_the_set(save, tmp_path):
         1: mask,
     }
     assert [photo.path for photo in outside] == [elsewhere]
+
+
+def test_numbers_in_names_are_ordered_by_value(save, tmp_path):
+    names = ["cam2/img2.jpg", "cam2/img010.jpg", "cam2/img11.jpg", "cam10/img1.jpg", "z.jpg"]
+    for name in names:
+        save(name)
+    assert [photo.name for photo in find_photos(tmp_path)] == names
+
+
+def test_a_subfolder_that_cannot_be_read_is_a_failure(save, tmp_path, monkeypatch):
+    save("a.jpg"), save("locked/b.jpg")
+    scandir = listing.os.scandir
+
+    def guarded(path):  # Permissions would not stop a test that runs as root.
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(listing.os, "scandir", guarded)
+    found = find_photos(tmp_path)
+    assert len(found) == 1 and "may not be read" in found.failed["locked"]
