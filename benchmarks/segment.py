@@ -13,24 +13,34 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from captures import load_set
 
 import maskwright as mw
-from maskwright.metrics import iou
+from maskwright.metrics import contour_f, iou
 
 COLLECTIONS = ("multiview", "icoseg", "davis")
-PEERS = {"sam": "float32", "sam-bfloat16": "bfloat16"}
+HALVES = {"both": slice(None), "tuned": slice(0, None, 2), "unseen": slice(1, None, 2)}
+PEERS = {"sam": "bfloat16", "sam-float32": "float32"}  # the first is quicker where a CPU has it
 
 
-def masks_by(name: str, photos: list[np.ndarray], prior: np.ndarray) -> list[np.ndarray]:
+def masks_by(
+    name: str, photos: list[np.ndarray], prior: np.ndarray, track: bool = False
+) -> list[np.ndarray]:
     if name in PEERS:
-        from sam2_peer import track
+        import sam2_peer
 
-        return track(photos, prior, PEERS[name])
-    return mw.segment_set(photos, {0: prior}, quality=name, device="cpu")
+        return sam2_peer.track(photos, prior, PEERS[name])
+    return mw.segment_set(photos, {0: prior}, quality=name, device="cpu", track=track)
+
+
+def scores_of(masks: Sequence[np.ndarray], truths: Sequence[np.ndarray]) -> list[float]:
+    """Return the mean IoU and contour F of all masks but the prior."""
+    pairs = [(mask > 0, truth > 0) for mask, truth in zip(masks[1:], truths[1:], strict=True)]
+    return [float(np.mean([score(*pair) for pair in pairs])) for score in (iou, contour_f)]
 
 
 def command_seconds(name: str, folder: Path) -> float:
@@ -41,7 +51,7 @@ def command_seconds(name: str, folder: Path) -> float:
             command = [Path(__file__).with_name("sam2_peer.py"), photos, prior, out, PEERS[name]]
         else:
             command = ["-m", "maskwright", "segment", photos, "--prior", prior, "-o", out]
-            command += ["--quality", name, "--device", "cpu"]
+            command += ["--quality", name, "--device", "cpu", "--no-track"]
         start = time.perf_counter()
         subprocess.run([sys.executable, *command], check=True, capture_output=True)
         return time.perf_counter() - start
@@ -55,15 +65,16 @@ def main() -> None:
         "--run",
         nargs="+",
         default=["balanced", "sam"],
-        help="fast, balanced or best; sam; sam-bfloat16. Ratios are against the last one",
+        help="fast, balanced or best; sam; sam-float32. Ratios are against the last one",
     )
+    parser.add_argument("--half", choices=HALVES, default="both", help="of each collection")
     parser.add_argument("--last", action="store_true", help="take the last photo as the prior")
     parser.add_argument("--command", action="store_true", help="also time the whole commands")
     args = parser.parse_args()
     folders = [
         folder
         for collection in COLLECTIONS
-        for folder in sorted((args.data / collection).iterdir())
+        for folder in sorted((args.data / collection).iterdir())[HALVES[args.half]]
         if not args.sets or {collection, folder.name} & {*args.sets}
     ]
 
@@ -71,7 +82,7 @@ def main() -> None:
     for name in args.run:  # load the weights and the kernels
         masks_by(name, list(photos), truths[0])
 
-    scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    scores: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
     seconds, count = dict.fromkeys(args.run, 0.0), 0
     for folder in folders:
         views = load_set(folder)[:: -1 if args.last else 1]
@@ -82,12 +93,14 @@ def main() -> None:
             start = time.perf_counter()
             masks = masks_by(name, list(photos), truths[0])
             seconds[name] += time.perf_counter() - start
-            score = float(np.mean(list(map(iou, masks[1:], truths[1:]))))
-            scores[name][folder.parent.name].append(score)
-            print(f"{folder.parent.name}/{folder.name} {name} {score:.3f}", file=sys.stderr)
+            pair = scores_of(masks, truths)
+            scores[name][folder.parent.name].append(pair)
+            print(f"{folder.parent.name}/{folder.name}", name, *np.round(pair, 4), file=sys.stderr)
 
     table = {
-        name: {collection: f"{np.mean(values):.3f}" for collection, values in scores[name].items()}
+        name: {
+            key: "{:.3f}, {:.3f}".format(*np.mean(rows, 0)) for key, rows in scores[name].items()
+        }
         for name in args.run
     }
     timings = {"s per photo": {name: total / count for name, total in seconds.items()}}

@@ -1,9 +1,11 @@
 """`Objects`, their classes and `Box`: what each layer hands to the next."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from math import ceil, floor
 from numbers import Integral
+from operator import sub
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -283,6 +285,18 @@ class Objects:
                 for o in self
             ),
         )
+
+    def joined(self, others: Iterable[Object]) -> "Objects":
+        """Add objects that give way to the pixels and the ids of these.
+
+        One that would lose half of its pixels is one of these under another name, and is left out.
+        """
+        items = list(self)
+        for item in others:
+            free, ids = reduce(sub, items, item), {other.id for other in items}
+            if 2 * free.area > item.area:
+                items.append(replace(free, id=max(ids) + 1) if item.id in ids else free)
+        return Objects.of(self.shape, items)
 
     def _painted(self, values: list[int], dtype: type) -> np.ndarray:
         labels: np.ndarray = np.zeros(self.shape, dtype)

@@ -50,7 +50,6 @@ class Memory:
     """Cells of a picture in which the object's mask is known, and the object's pointer."""
 
     values: np.ndarray  # (cells, 64)
-    keys: np.ndarray  # (cells, 64)
     places: np.ndarray  # (cells, 2): column and row, as shares of the picture
     pointer: np.ndarray  # (256,)
 
@@ -109,10 +108,8 @@ class Sam:
         rows, columns = embedding.grid
         mask = resize(mask.astype(np.float32, copy=False), rows * CELL, columns * CELL)
         (values,) = self._network.run("memorise", embedding.coarse, mask[None, None])
-        positions = _positions(self._network, rows, columns)
         kept = slice(None) if cells is None else cells.ravel()
-        values = values[kept]
-        return Memory(values, values + positions.memory[kept], positions.centres[kept], pointer)
+        return Memory(values[kept], _positions(self._network, rows, columns).centres[kept], pointer)
 
     def recall(self, embedding: Embedding, memories: Sequence[tuple[int, Memory]]) -> Decoded:
         """Find the remembered object. Each memory has an age: 0 if marked, else 1 to 6 frames."""
@@ -121,11 +118,12 @@ class Sam:
         values, keys, places = [], [], []
         for age, memory in memories:
             pointer = memory.pointer.reshape(-1, memory.values.shape[1])
+            x, y = (memory.places * size).clip(0, size - 1).astype(np.intp).T
             values += [memory.values, pointer]
-            keys += [
-                memory.keys + constants.memory_ages[age],
-                pointer + constants.pointer_ages[age or -1],
-            ]
+            keys.append(
+                memory.values + positions.memory[y * columns + x] + constants.memory_ages[age]
+            )
+            keys.append(pointer + constants.pointer_ages[age or -1])
             places += [memory.places * size - 0.5, np.zeros((len(pointer), 2), np.float32)]
         (tokens,) = self._network.run(
             "recall",

@@ -1,7 +1,7 @@
 """The outlining step of the main job: from what the matcher found to masks at full size."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from copy import copy
 from dataclasses import replace
 from threading import Lock
@@ -14,12 +14,13 @@ from cachetools import LRUCache
 from maskwright.edges.enlarge import enlarge_objects
 from maskwright.matching.matcher import Finding
 from maskwright.matching.views import View, Views, class_covers
+from maskwright.metrics import iou
 from maskwright.models.dino import unit
 from maskwright.models.sam import Memory, Sam
 from maskwright.objects import Box, Category, Object, Objects
 from maskwright.tracking.crops import Crop, crop_around, cut_sides, extended, shared_crops
 from maskwright.tracking.parameters import OutlineParameters
-from maskwright.tracking.pieces import contested, missed, without_crumbs, without_specks
+from maskwright.tracking.pieces import contested, exclusive, missed, without_crumbs, without_specks
 from maskwright.tracking.recall import Outline, candidates, remember, remember_mark
 
 KEPT_CROPS, KEPT_OUTLINES = 32, 1000  # about 200 and 80 MB
@@ -137,16 +138,6 @@ def full_size(logits: np.ndarray, pixels: np.ndarray, p: OutlineParameters) -> l
     return [without_crumbs(numbers == i + 1, least) for i in range(len(logits))]
 
 
-def exclusive(items: Sequence[Object]) -> list[Object]:
-    """Give each pixel one owner. The smaller object keeps it, as it loses more by it."""
-    kept: list[Object] = []
-    for item in sorted(items, key=lambda item: item.area):
-        for other in kept:
-            item -= other
-        kept.append(item)
-    return sorted(kept, key=lambda item: item.id)
-
-
 def _look(view: View, cover: np.ndarray) -> np.ndarray:
     """Describe an object by the mean of its patches' embeddings."""
     return unit(cover.ravel().clip(0, 1) @ view.embeddings())
@@ -164,6 +155,4 @@ def _resampled(cover: np.ndarray, source: Box, target: Box, crop: Crop) -> np.nd
 
 
 def _score(outline: Outline, cover: np.ndarray) -> float:
-    ours, theirs = outline.logits > 0, cover > 0.5
-    agreement = np.count_nonzero(ours & theirs) / max(np.count_nonzero(ours | theirs), 1)
-    return float(np.sqrt(outline.iou * agreement))
+    return float(np.sqrt(outline.iou * iou(outline.logits > 0, cover > 0.5)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from maskwright.matching.matcher import Finding, Matcher
 from maskwright.matching.views import Views
-from maskwright.objects import Object, Objects
+from maskwright.objects import Objects
 from maskwright.pipelines.outline import Outliner
 
 
@@ -40,22 +40,10 @@ class Predictor:
         scores = {kind: match.confidence for kind, match in finding.matches.items()}
         outlined = self.outliner.outline(views.photo, finding)
         found = [replace(item, score=item.score * scores[item.category]) for item in outlined]
-        objects = Objects.of(outlined.shape, found) if mark is None else _joined(mark, found)
+        objects = Objects.of(outlined.shape, found) if mark is None else mark.joined(found)
         return Prediction(finding, objects, min(scores.values(), default=1.0))
 
     def learn(self, views: Views, prediction: Prediction) -> None:
         """Learn from a prediction, so that photos which resemble this one come out better."""
         if len(prediction.objects):
             self.matcher.learn(views, prediction.finding, prediction.objects)
-
-
-def _joined(mark: Objects, found: list[Object]) -> Objects:
-    """Add objects to a mark. They give way to its pixels and to its ids."""
-    marked, items = mark.class_map() > 0, list(mark)
-    for item in found:
-        ids = {other.id for other in items}
-        id = max(ids) + 1 if item.id in ids else item.id
-        free = item.mask & ~item.box.of(marked)
-        if 2 * free.sum() > item.area:  # otherwise it is the marked object under another name
-            items.append(Object.from_mask(id, item.category, free, item.box, item.score))
-    return Objects.of(mark.shape, items)

@@ -1,8 +1,8 @@
 """How closely the main job looks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from maskwright.tracking.parameters import OutlineParameters
+from maskwright.tracking.parameters import OutlineParameters, TrackParameters
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,8 @@ class Quality:
     patches: int = 600
     zoom_patches: int = 0
     second_pass: bool = False
-    outline: OutlineParameters = OutlineParameters()
+    outline: OutlineParameters = field(default_factory=OutlineParameters)
+    track: TrackParameters = field(default_factory=TrackParameters)
 
 
 QUALITIES = {

@@ -22,7 +22,9 @@ from maskwright.pipelines.gallery import Gallery
 from maskwright.pipelines.outline import Outliner
 from maskwright.pipelines.predictor import Prediction, Predictor
 from maskwright.pipelines.quality import QUALITIES
+from maskwright.pipelines.video import track_video
 from maskwright.threads import run_each, thread_count
+from maskwright.tracking.footage import is_footage
 
 KEY_PHOTOS = 32  # the most unmarked photos that a run learns from
 KEY_MARKS = 8  # the most marked photos that shape the projection; all of them are learnt
@@ -103,6 +105,7 @@ class Segmenter:
         progress: Progress | None = None,
         on_error: OnError | None = None,
         rough: bool = False,
+        done: Mapping[int, Objects] | None = None,
     ) -> Iterator[Result]:
         """Yield a result per photo, in the order in which they are done.
 
@@ -113,9 +116,12 @@ class Segmenter:
             progress: Called with a stage's name, the photos done and their total. It may raise.
             on_error: Called for an unreadable photo, which is then left out. By default it raises.
             rough: The marks are guesses, so their photos are masked anew like the others.
+            done: Frames that were tracked from these marks before. Tracking goes on from them.
         """
         wanted = set(range(len(self.photos)) if only is None else only)
         run = _Run(self, wanted, progress or (lambda *_: None), on_error)
+        if self.track and not rough:
+            return run.deliver(run.tracked(marks, done or {}))
         return run.deliver(run.results(marks, rough))
 
 
@@ -136,6 +142,15 @@ class _Run:
                 self._left.remove(result.index)
                 self._progress("Masking", self._total - len(self._left), self._total)
                 yield result
+
+    def tracked(self, marks: Marks, done: Mapping[int, Objects]) -> Iterator[Result]:
+        """Yield results for the frames of a video."""
+        objects_in(marks)
+        photos = self._segmenter.photos
+        known = {i: fitted(mark, photos[i].shape, f"prior {i}") for i, mark in marks.items()}
+        read = partial(self._each, photos.__getitem__)
+        for index, *rest in track_video(self._segmenter, known, set(self._left), done, read):
+            yield Result(index, *rest, index in marks)
 
     def results(self, marks: Marks, rough: bool) -> Iterator[Result]:
         """Yield results for an unordered set. Only the content of its photos shapes them."""
@@ -218,7 +233,7 @@ class _Run:
             self._progress(name, len(outcomes), len(indices))
         return outcomes
 
-    def _each(self, job: Callable[[int], T], indices: list[int]) -> Iterator[tuple[int, T]]:
+    def _each(self, job: Callable[[int], T], indices: Sequence[int]) -> Iterator[tuple[int, T]]:
         """Run a job on a few photos at a time, side by side, leaving out unreadable ones."""
 
         def attempt(index: int) -> T | InputError:
@@ -279,6 +294,7 @@ def segment_set(
     quality: str = "balanced",
     device: str | None = None,
     weights: Folder = None,
+    track: bool | None = None,
     everywhere: bool = False,
 ) -> list[np.ndarray]:
     """Mask the same objects in every photo of a set.
@@ -287,6 +303,8 @@ def segment_set(
         photos: RGB (H, W, 3) arrays, tensors or Pillow images, of any sizes and in any order.
         priors: Masks by photo index: binary for one object, or label maps for several. With none,
             the object that stands out and is common to the photos is chosen.
+        track: Follow the marked objects through the photos as frames of a video, and leave out
+            their look-alikes. By default it does so if neighbouring photos look like frames.
         quality, device, weights, everywhere: As for `Segmenter`.
 
     Returns:
@@ -313,7 +331,10 @@ def segment_set(
         size = converted[index].shape
         label_maps[index % len(photos)] = arrays.fit_labels(labels, size, f"prior {index}")
 
-    segmenter = Segmenter(converted, None, quality, device, weights, everywhere=everywhere)
+    track = bool(priors) and is_footage(converted) if track is None else track
+    segmenter = Segmenter(
+        converted, None, quality, device, weights, track=track, everywhere=everywhere
+    )
     if not priors:
         from maskwright.pipelines.discover import discover_priors
 

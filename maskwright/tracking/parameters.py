@@ -1,4 +1,4 @@
-"""The settings of outlining and of tracking. `benchmarks/segment.py` and `video.py` measure them."""
+"""The settings of outlining and of tracking."""
 
 from dataclasses import dataclass
 
@@ -26,3 +26,29 @@ class OutlineParameters:
     missed_share: float = 0.02
     speck: float = 0.03
     bias: float = 0.0
+
+
+@dataclass(frozen=True)
+class TrackParameters:
+    """How objects are followed from frame to frame.
+
+    Attributes:
+        cells: The size at which one object's crop is encoded, in cells of 16×16 pixels.
+        margin: Around the object's expected box, as a share of its size.
+        shrinking: The expected size falls to no less than this share in one frame, so that the crop
+            still holds an object that passes behind something.
+        inertia: The share of an object's velocity that it keeps from frame to frame.
+        stride: The older of the two remembered frames is renewed this often.
+        trusted_iou: An outline with a lower predicted IoU is not remembered.
+        motion_weight: How much a candidate's overlap with the expected mask adds to that IoU.
+        patience: For this many frames, a hidden object is looked for where it is expected.
+    """
+
+    cells: int = 784
+    margin: float = 0.15
+    shrinking: float = 0.95
+    inertia: float = 0.5
+    stride: int = 5
+    trusted_iou: float = 0.6
+    motion_weight: float = 0.2
+    patience: int = 6

@@ -1,7 +1,11 @@
 """The connected pieces of masks: which are specks, and which the network missed."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
+
+from maskwright.objects import Object
 
 SURE = 4.0  # a logit
 
@@ -58,3 +62,13 @@ def contested(logits: np.ndarray, priors: np.ndarray) -> np.ndarray:
     claims = np.where(logits > 0, logits.clip(max=SURE) + priors, -np.inf)
     loses = (logits > 0) & (claims.argmax(axis=0) != np.arange(len(logits))[:, None, None])
     return np.where(loses, -logits, logits)
+
+
+def exclusive(items: Sequence[Object]) -> list[Object]:
+    """Give each pixel one owner. The smaller object keeps it, as it loses more by it."""
+    kept: list[Object] = []
+    for item in sorted(items, key=lambda item: item.area):
+        for other in kept:
+            item -= other
+        kept.append(item)
+    return sorted(kept, key=lambda item: item.id)

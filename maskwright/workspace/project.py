@@ -308,7 +308,7 @@ class Workspace:
             # With no marks, other photos could mean another object.
             names = None if classes else [photo.name for photo in self.photos]
             return [digest_of(shared, sorted(marks.values()), names)] * count
-        from maskwright.pipelines.video import sources
+        from maskwright.pipelines.legs import sources
 
         origins = [""] * count
         for part in self.parts():
@@ -338,7 +338,7 @@ class Workspace:
         return record is not None and record["mark"] in (None, self.marks.digest(index))
 
     def _is_footage(self) -> bool:
-        from maskwright.pipelines.video import is_footage
+        from maskwright.tracking.footage import is_footage
 
         try:
             return is_footage(self.previews())

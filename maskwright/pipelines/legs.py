@@ -1,0 +1,35 @@
+"""Which marks each frame of a video is tracked from.
+
+A frame belongs to the nearest marked frame. So a video falls into legs, which run outwards from
+the marks, and a new mark changes only the frames that are nearer to it than to any other.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from itertools import pairwise
+
+Ids = Mapping[int, Collection[int]]  # the ids of the objects in each marked frame
+
+
+def legs(marks: Collection[int], count: int) -> Iterator[tuple[int, range, range]]:
+    """Yield each marked frame, and its frames forwards and backwards, in the order of tracking."""
+    order = sorted(marks)
+    ends = [(one + other) // 2 for one, other in pairwise(order)]
+    for mark, before, last in zip(order, [-1, *ends], [*ends, count - 1], strict=True):
+        yield mark, range(mark + 1, last + 1), range(mark - 1, before, -1)
+
+
+def lenders(marks: Ids, mark: int) -> dict[int, int]:
+    """For each object that a mark lacks, return the nearest frame in which it is marked."""
+    farthest_first = sorted(marks, key=lambda other: (-abs(other - mark), -other))
+    nearest = {id: other for other in farthest_first for id in marks[other]}
+    return {id: other for id, other in sorted(nearest.items()) if other != mark}
+
+
+def sources(marks: Ids, count: int) -> list[tuple[int, ...]]:
+    """Return, for each of `count` frames, the marked frames on which its mask depends."""
+    found: list[tuple[int, ...]] = [()] * count
+    for mark, forwards, backwards in legs(marks, count) if marks else ():
+        used = tuple(sorted({mark, *lenders(marks, mark).values()}))
+        for frame in (mark, *forwards, *backwards):
+            found[frame] = used
+    return found

@@ -1,0 +1,102 @@
+"""One followed object: where it is expected next, and what is remembered of it."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from maskwright.models.sam import Memory
+from maskwright.objects import Box, Object
+from maskwright.tracking.parameters import TrackParameters
+
+
+def centre_of(item: Object) -> np.ndarray:
+    """Return the x and y of an object's centre of mass."""
+    moments = cv2.moments(item.mask.view(np.uint8), binaryImage=True)
+    return np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5 + item.box[:2]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A memory of an object, with the crop that it spans and the object's centre then."""
+
+    memory: Memory
+    box: Box
+    centre: np.ndarray
+
+    def seen_from(self, box: Box, centre: np.ndarray) -> Memory:
+        """Return the memory as if the object had stood at `centre`, in the crop `box`."""
+        pixels = self.memory.places * self.box.shape[::-1] + self.box[:2] - self.centre + centre
+        places = (pixels - box[:2]) / box.shape[::-1]
+        return replace(self.memory, places=places.astype(np.float32))
+
+
+class Track:
+    """An object that moves at a steady velocity, unless a frame shows otherwise.
+
+    Args:
+        item: The object as it was marked.
+        mark: The memory of that.
+    """
+
+    def __init__(self, item: Object, mark: Sighting, parameters: TrackParameters):
+        self.mark, self.parameters = mark, parameters
+        self.recent: list[Sighting] = []  # the latest first
+        self.unseen = 0  # frames since it was last seen
+        self._trusted = 0
+        self.put(item)
+
+    def put(self, item: Object) -> None:
+        """Start again from a mask, with no knowledge of its motion."""
+        self.centre, self.velocity = centre_of(item), np.zeros(2)
+        self._whole, self._whole_centre = item, self.centre  # as last seen clear of other objects
+        self._size = np.array(item.box.shape[::-1], float)
+        self._speed_is_known, self.unseen = False, 0
+
+    def advance(self) -> None:
+        self.centre = self.centre + self.velocity
+
+    @property
+    def expected(self) -> Object:
+        """The object's mask, moved to where it should be now. It may lie outside the frame."""
+        x, y = np.rint(self.centre - self._whole_centre).astype(int).tolist()
+        return replace(self._whole, box=self._whole.box.shifted(x, y))
+
+    @property
+    def reach(self) -> Box:
+        """The box in which all of the object should lie, also if part of it was hidden lately."""
+        box = self.expected.box
+        slack = self._size - box.shape[::-1] + np.abs(self.velocity) / 2
+        x, y = np.rint(slack.clip(0)).astype(int).tolist()
+        return Box(box.left - x, box.top - y, box.right + x, box.bottom + y)
+
+    def memories(self, box: Box) -> list[tuple[int, Memory]]:
+        """Return the memories for a crop, with their ages, each moved to the expected place."""
+        sightings = zip((0, 1, 4), [self.mark, *self.recent], strict=False)
+        return [(age, one.seen_from(box, self.centre)) for age, one in sightings]
+
+    def move_to(self, item: Object, is_crossing: bool) -> bool:
+        """Take note of where the object is. Returns whether it was seen clear of other objects.
+
+        While it crosses another and part of it is missing, its visible centre would mislead. It
+        then keeps its velocity, and only moves as far as it must to hold what is visible.
+        """
+        p, self.unseen = self.parameters, 0
+        if is_crossing and not 0.85 < item.area / self._whole.area < 1.15:
+            beyond = np.subtract(item.box, self.expected.box)
+            self.centre = self.centre + (beyond[:2].clip(max=0) + beyond[2:].clip(0)) / 2
+            return False
+        centre = centre_of(item)
+        inertia = (0.8 if is_crossing else p.inertia) if self._speed_is_known else 0
+        self.velocity = self.velocity + (1 - inertia) * (centre - self.centre)
+        self._size = np.maximum(item.box.shape[::-1], p.shrinking * self._size)
+        self.centre, self._speed_is_known = centre, True
+        if not is_crossing:
+            self._whole, self._whole_centre = item, centre
+        return True
+
+    def remember(self, memory: Memory, box: Box) -> None:
+        renews_older = self._trusted % self.parameters.stride == 1
+        older = self.recent[:1] if renews_older else self.recent[1:]
+        self.recent = [Sighting(memory, box, self.centre), *older]
+        self._trusted += 1

@@ -1,0 +1,162 @@
+"""Following several objects together from frame to frame, each on a crop that moves with it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from operator import sub
+
+import cv2
+import numpy as np
+from scipy.special import expit
+
+from maskwright.metrics import iou
+from maskwright.models.sam import Sam
+from maskwright.objects import Box, Object
+from maskwright.resampling import resize
+from maskwright.threads import run_each
+from maskwright.tracking.crops import Crop, crop_around, cut_sides, extended, shared_crops
+from maskwright.tracking.parameters import TrackParameters
+from maskwright.tracking.pieces import contested, exclusive
+from maskwright.tracking.recall import Outline, candidates, remember, remember_mark
+from maskwright.tracking.track import Sighting, Track, centre_of
+
+# From the (objects, h, w) logits of a crop and its pixels to the objects' boolean masks.
+Enlarge = Callable[[np.ndarray, np.ndarray], Sequence[np.ndarray]]
+Seen = tuple[Object, Outline, Crop]
+CROSSING = 0.05  # objects cross if this share of one's expected mask lies on the other's
+
+
+class Tracker:
+    """Holds the tracks of one pass through a video. Its memory does not grow with the frames."""
+
+    def __init__(self, sam: Sam, enlarge: Enlarge, parameters: TrackParameters):
+        self.sam, self.enlarge, self.parameters = sam, enlarge, parameters
+        self.tracks: dict[int, Track] = {}
+
+    def add_mark(self, frame: np.ndarray, items: Sequence[Object]) -> None:
+        """Start a track for each marked object."""
+        for item, sighting in self._sightings(frame, items):
+            self.tracks[item.id] = Track(item, sighting, self.parameters)
+
+    def jump(self, frame: np.ndarray, items: Sequence[Object]) -> None:
+        """Go on from another frame, in which `items` are known. The other objects are lost."""
+        self.lose_all()
+        for item, sighting in self._sightings(frame, [i for i in items if i.id in self.tracks]):
+            self.tracks[item.id].put(item)
+            self.tracks[item.id].remember(sighting.memory, sighting.box)
+
+    def lose_all(self) -> None:
+        """Forget where the objects are, as after a cut."""
+        for track in self.tracks.values():
+            track.unseen = self.parameters.patience + 1
+
+    def step(self, frame: np.ndarray) -> list[Object]:
+        """Return the objects that are visible near where they are expected in the next frame."""
+        p, boxes = self.parameters, {}
+        for id, track in self.tracks.items():
+            track.advance()
+            if track.unseen <= p.patience and (reach := track.reach & Box.whole(frame.shape)).area:
+                boxes[id] = crop_around(reach, frame.shape, p.margin)
+        crossing = self._crossing(list(boxes))
+        groups = run_each(partial(self._outline, frame, crossing), shared_crops(boxes, p.cells))
+        seen = {item.id: (item, outline, crop) for group in groups for item, outline, crop in group}
+        items = [item for item in exclusive([one[0] for one in seen.values()]) if item.box.area]
+        for id, track in self.tracks.items():
+            track.unseen = 1 if id in crossing else track.unseen + 1
+        for item in items:
+            if self.tracks[item.id].move_to(item, item.id in crossing):
+                self._remember(*seen[item.id])
+        return items
+
+    def find_again(
+        self, frame: np.ndarray, id: int, guess: Object, taken: Sequence[Object]
+    ) -> Object | None:
+        """Outline a lost object where `guess` lies. Returns it if the network recognises it."""
+        p, track = self.parameters, self.tracks[id]
+        trial = Track(replace(guess, id=id, category=track.expected.category), track.mark, p)
+        trial.recent, self.tracks[id] = track.recent, trial
+        box = crop_around(guess.box, frame.shape, 2 * p.margin)
+        for item, outline, crop in self._outline(frame, set(), (box, p.cells, [id])):
+            least = min(item.area, guess.area) / 2
+            item = reduce(sub, taken, item)
+            if outline.iou > p.trusted_iou and (item & guess).area > least:
+                trial.put(item)
+                self._remember(item, outline, crop)
+                return item
+        self.tracks[id] = track
+        return None
+
+    def _sightings(
+        self, frame: np.ndarray, items: Sequence[Object]
+    ) -> list[tuple[Object, Sighting]]:
+        p, sightings = self.parameters, []
+        boxes = {item: crop_around(item.box, frame.shape, p.margin) for item in items}
+        for box, cells, members in shared_crops(boxes, p.cells):
+            crop = Crop(self.sam, frame, box, cells)
+            for item in members:
+                memory = remember_mark(crop, item.mask_in(box))
+                sightings.append((item, Sighting(memory, box, centre_of(item))))
+        return sightings
+
+    def _crossing(self, ids: list[int]) -> set[int]:
+        expected = [self.tracks[id].expected for id in ids]
+        return {
+            one.id
+            for one in expected
+            for other in expected
+            if other is not one and (one & other).area > CROSSING * one.area
+        }
+
+    def _outline(
+        self, frame: np.ndarray, crossing: set[int], group: tuple[Box, float, list[int]]
+    ) -> list[Seen]:
+        """Outline the objects that share a crop, which is extended if one goes on beyond it."""
+        box, cells, ids = group
+        for _ in range(2):
+            crop = Crop(self.sam, frame, box, cells)
+            masks = {id: self._expected_in(crop, id) for id in ids}
+            outlines = {id: self._choose(crop, id, masks[id]) for id in ids}
+            outlines = {id: one for id, one in outlines.items() if one.presence > 0}
+            if not outlines:
+                return []
+            logits = np.stack([one.logits for one in outlines.values()])
+            if not any(sides := cut_sides(logits.max(axis=0), box, frame.shape)):
+                break
+            box = extended(box, sides, frame.shape)
+        if len(outlines) > 1:
+            logits = contested(logits, np.stack([_nearness(masks[id]) for id in outlines]))
+        seen = []
+        for (id, outline), own, mask in zip(
+            outlines.items(), logits, self.enlarge(logits, crop.box.of(frame)), strict=True
+        ):
+            item = Object.from_mask(
+                id, self.tracks[id].expected.category, mask, crop.box, outline.iou
+            )
+            seen.append((item, replace(outline, logits=own), crop))
+        return [one for one in seen if one[0].box.area]
+
+    def _expected_in(self, crop: Crop, id: int) -> np.ndarray:
+        mask = self.tracks[id].expected.mask_in(crop.box)
+        return cv2.resize(mask.view(np.uint8), crop.logits_shape[::-1]).view(bool)
+
+    def _choose(self, crop: Crop, id: int, expected: np.ndarray) -> Outline:
+        """Take the candidate that the network rates best, with motion as further evidence."""
+        weight = self.parameters.motion_weight
+        return max(
+            candidates(crop, self.tracks[id].memories(crop.box)),
+            key=lambda one: one.iou + weight * iou(one.logits > 0, expected),
+        )
+
+    def _remember(self, item: Object, outline: Outline, crop: Crop) -> None:
+        if outline.iou > self.parameters.trusted_iou:
+            rows, columns = crop.logits_shape
+            soft = expit(resize(outline.logits, 4 * rows, 4 * columns))
+            self.tracks[item.id].remember(remember(crop, soft, outline.pointer), crop.box)
+
+
+def _nearness(expected: np.ndarray) -> np.ndarray:
+    """Rate each pixel by how deep it lies inside the expected mask, or how far outside."""
+    inside, outside = (
+        cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 3) for side in (expected, ~expected)
+    )
+    return 4 * np.tanh(inside / 20) * 0.1 - outside.clip(max=100)
