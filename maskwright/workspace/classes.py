@@ -36,7 +36,8 @@ def is_named(category: Category) -> bool:
 
 def coloured(category: Category) -> Category:
     """Return a class with the colour that it is drawn in."""
-    return replace(category, colour=category.colour or label_colour(category.number))
+    red, green, blue = category.colour or label_colour(category.number)
+    return replace(category, colour=(red, green, blue))
 
 
 def renamed(objects: Objects, classes: Mapping[int, Category]) -> Objects:

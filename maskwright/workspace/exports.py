@@ -37,7 +37,7 @@ class Request:
         )
 
     def pack(self) -> dict[str, Any]:
-        options = asdict(self.options) | {"classes": list(self.options.classes)}
+        options: dict[str, Any] = asdict(self.options) | {"classes": list(self.options.classes)}
         options |= {key: str(Path(options[key]).absolute()) for key in _PATHS if options[key]}
         return {"format": self.format, "options": options}
 
@@ -157,7 +157,8 @@ class Exports:
         self, requests: Sequence[Request], progress: Progress
     ) -> tuple[list[str], dict[str, str]]:
         """Write `requests`, and renew the earlier exports. Return what to say, and the failures."""
-        results, remarks, failed = self.results, [], {}
+        results, remarks = self.results, []
+        failed: dict[str, str] = {}
         if not (requests or self._records()):
             return [], {}
         with self.store.lock:

@@ -52,8 +52,9 @@ def export_masks(
         home = _home_of(masks, store)
         photos = _photos_of(source, masks, out, home)
         done = Exported(failed=dict(photos.failed))
-        if results := home and _own_results(home, photos):
-            found, classes, inputs = present_masks(results), exported_classes(results), []
+        inputs: list[Path] = []
+        if results := _own_results(home, photos) if home else None:
+            found, classes = present_masks(results), exported_classes(results)
         else:
             found, classes, inputs = _read_files(photos, masks, background, done)
         for index, photo in enumerate(photos):

@@ -113,7 +113,12 @@ def adopt_results(workspace: "Workspace") -> None:
     workspace.source.claim_frames()
     latest = adopt_records(results)
     if recipe["command"] not in ("segment", "app"):
-        run = {"command": recipe["command"], "recipe": {}, "order": None, "origin": "old"}
+        run: dict[str, Any] = {
+            "command": recipe["command"],
+            "recipe": {},
+            "order": None,
+            "origin": "old",
+        }
         store.put("run", MASKS, run | {"painted": digest_of({}, {})})
     marks = Marks(legend_of(()), [])
     for index, old in latest.items():

@@ -141,7 +141,9 @@ class MarkBook:
 
         The page's strokes on a photo were painted over its old prior, so a new one replaces them.
         """
-        given, outside, files = {}, {}, {}
+        given: dict[str, Entry] = {}
+        outside: dict[str, Entry] = {}
+        files = {}
         for index, mark in marks.marks.items():
             sources = marks.sources[index]
             if are_painted(self.store, sources):

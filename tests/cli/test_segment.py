@@ -1,6 +1,8 @@
 """`segment` and `demo` from end to end, with the real model."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
@@ -66,6 +68,20 @@ def test_a_resumed_run_equals_an_unbroken_one(cli, capture, snapshot, report, mo
         assert cli(*SEGMENT, "out", *PRIOR).code == 130
     assert "2 of 4" in cli(*SEGMENT, "out", *PRIOR, "--resume").err
     assert snapshot("out/masks") == snapshot("unbroken/masks") and report() == report("unbroken")
+
+
+def test_two_processes_write_the_files_of_one(cli, capture, snapshot):
+    capture("a.jpg", "b.jpg", "c.jpg")
+    arguments = (*PRIOR, "--instances", "--format", "coco")
+    cli(*SEGMENT, "one", *arguments)
+    torchrun = "torch.distributed.run --standalone --nproc-per-node=2 --local-addr=127.0.0.1"
+    command = [sys.executable, "-m", *torchrun.split(), "-m", "maskwright"]
+    done = subprocess.run([*command, *SEGMENT, "two", *arguments], capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout.count("photos done") == 1, done.stderr
+    one, two = (
+        {n: data for n, data in snapshot(out).items() if n[0] != "."} for out in ("one", "two")
+    )
+    assert one == two and "3 of 3" in cli(*SEGMENT, "two", "--resume").err
 
 
 def test_strokes_on_a_photo_outside_the_set(cli, capture):
