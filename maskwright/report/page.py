@@ -46,6 +46,7 @@ def _card(row: dict[str, Any], pictures: dict[str, bytes]) -> dict[str, Any]:
         key.replace("_", " "): _show(value)
         for key, value in row.items()
         if key not in _NOT_FACTS and not isinstance(value, bool | None)
+        if (key, value) != ("objects", 1)
     }
     link = row["result"] and quote(os.fsencode(row["result"]))
     encoded = {caption: b64encode(jpeg).decode() for caption, jpeg in pictures.items()}

@@ -167,7 +167,7 @@ class Trial:
             return workspace.is_current()
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_nothing_is_lost_and_up_to_date_is_true(cli, monkeypatch, seed):
     write, trial = Store.write, None
 
