@@ -42,7 +42,7 @@ def main() -> None:
     args = parser.parse_args()
     print("| solver | `mw.dense_crf` | plugin | added |\n|---|---|---|---|")
     for kind in (plugin.MeanFieldCRF, plugin.QPCRF, plugin.QPHCRF):
-        model, seconds = plugin.with_crf({"type": kind}, "GivenScores"), []
+        model, seconds = plugin.WithCRF({"type": kind}, "GivenScores"), []
         for file in sorted((args.saved / "scores").iterdir())[: args.count]:
             path, probs = args.photos / f"{file.stem}.jpg", read_scores(file).clip(1e-8)
             direct = partial(mw.dense_crf, read_photo(path), probs, kind.solver)

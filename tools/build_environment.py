@@ -25,7 +25,7 @@ async def install_conda_packages(channels: list[str], specs: list[str], prefix: 
 def pip(prefix: Path, *arguments: str, optional: bool = False) -> bool:
     python = prefix / ("python.exe" if os.name == "nt" else "bin/python")
     command = [str(python), "-I", "-m", "pip", "-qq", *arguments]
-    # pip keeps the open files, among which is the lock that `run` holds on the environment.
+    # pip inherits the open files, and with them the lock that `run` holds.
     done = subprocess.run(
         command, cwd=ROOT, capture_output=optional, check=not optional, close_fds=False
     )
@@ -36,9 +36,7 @@ def specs_for(platform: str, specs: list[str]) -> list[str]:
     """Return the conda packages that exist on a platform, named as in `sys.platform`."""
     if platform != "win32":
         return specs
-    say(
-        "leaving out Detectron2, and with it B-PointRend's plugin: conda-forge has none for Windows"
-    )
+    say("leaving out Detectron2, which conda-forge lacks for Windows: .yaml configs will not run")
     return [spec for spec in specs if not spec.startswith("detectron2")]
 
 

@@ -35,7 +35,39 @@ def _scratch(chunks: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return tile, scores, memory[-chunks:].view(np.int32).ravel()
 
 
-class CpuField:
+class CpuFilter:
+    """Carries the values of that many labels between the points and the lattice."""
+
+    def __init__(self, lattice: Lattice, labels: int) -> None:
+        self._lattice, self.shape = lattice, (labels, lattice.points)
+        self._chunks = -(-labels // ROW)
+        corners = (0,) * lattice.index.shape[1]
+        shared = lattice.points, corners, lattice.index, lattice.weights, lattice.slice_weights
+        self._bands = [
+            kernels.Band(blocks, owned, *shared, *_scratch(self._chunks))
+            for blocks, owned in zip(lattice.visits, lattice.owned, strict=True)
+        ]
+
+    def splat(self, y: np.ndarray) -> np.ndarray:
+        """Return the grid of (labels, N) values."""
+        grid = self._new_grid(-(-len(y) // ROW))
+        self._run(kernels.splat_pass, read_only(y, np.float32), grid)
+        return grid
+
+    def slice(self, messages: np.ndarray) -> np.ndarray:
+        """Return the (labels, N) values of a grid."""
+        out = aligned(*self.shape)
+        self._run(kernels.slice_pass, messages, out)
+        return out
+
+    def _new_grid(self, chunks: int) -> np.ndarray:
+        return aligned(chunks, self._lattice.slots, ROW)
+
+    def _run(self, kernel: Any, *args: Any) -> list[Any]:
+        return run_each(lambda band: kernel(band, *args), self._bands)
+
+
+class CpuField(CpuFilter):
     """Implements `solvers.Field` with Numba.
 
     Args:
@@ -45,28 +77,11 @@ class CpuField:
     """
 
     def __init__(self, lattice: Lattice, unary: np.ndarray, pulls: Sequence[Any]) -> None:
-        self._lattice, self._unary, self._pulls = lattice, unary, pulls
-        self.shape = unary.shape[1], lattice.points
-        self._chunks = chunks = -(-unary.shape[1] // ROW)
-        shared = (
-            lattice.points,
-            (0,) * lattice.index.shape[1],
-            lattice.index,
-            lattice.weights,
-            lattice.slice_weights,
-        )
-        self._bands = [
-            kernels.Band(blocks, owned, *shared, *_scratch(chunks))
-            for blocks, owned in zip(lattice.visits, lattice.owned, strict=True)
-        ]
+        super().__init__(lattice, unary.shape[1])
+        self._unary, self._pulls = unary, pulls
 
     def unary_cost(self, y: np.ndarray) -> float:
         return self.dot(self._unary, blocks_of(y)[0])
-
-    def splat(self, y: np.ndarray) -> np.ndarray:
-        grid = self._new_grid(-(-len(y) // ROW))
-        self._run(kernels.splat_pass, read_only(y, np.float32), grid)
-        return grid
 
     def blur(self, grid: np.ndarray, overwrite: bool = False) -> np.ndarray:
         out = grid if overwrite else aligned(*grid.shape)
@@ -78,11 +93,6 @@ class CpuField:
                 blocks = padded.reshape(self._chunks, ROW, self._chunks, ROW)
                 mixed = np.tensordot(out[:, graph.slots], blocks, ([0, 2], [2, 3]))
                 out[:, graph.slots] = mixed.swapaxes(0, 1)
-        return out
-
-    def slice(self, messages: np.ndarray) -> np.ndarray:
-        out = aligned(*self.shape)
-        self._run(kernels.slice_pass, messages, out)
         return out
 
     def messages_of(self, y: np.ndarray) -> Channels:
@@ -174,9 +184,6 @@ class CpuField:
     def _in_order(self, grid: np.ndarray) -> Channels:
         return Channels(grid, np.arange(self._chunks * ROW))
 
-    def _new_grid(self, chunks: int) -> np.ndarray:
-        return aligned(chunks, self._lattice.slots, ROW)
-
     def _splat_marginals(self, messages: Channels, out: Channels) -> np.ndarray:
         """Return each label's ⟨y, y⟩ in the band where it is largest."""
         sums = aligned(len(self._bands), len(out.labels), LANES)
@@ -192,9 +199,6 @@ class CpuField:
     def _write_marginals(self, messages: Any, by_point: bool, out: np.ndarray) -> None:
         given = self._in_order(_NO_GRID) if messages is None else messages
         self._run(mean_field_kernels.marginals_pass, self._unary, given, by_point, out)
-
-    def _run(self, kernel: Any, *args: Any) -> list[Any]:
-        return run_each(lambda band: kernel(band, *args), self._bands)
 
 
 class _TwoLabelField(CpuField):

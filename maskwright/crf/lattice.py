@@ -7,6 +7,7 @@ order for any number of threads.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise, product
 from typing import Any
 
@@ -31,14 +32,16 @@ class _Graph:
     neighbours: np.ndarray
     gain: float
 
-    def blur(self, grid: np.ndarray, gain: float, out: np.ndarray) -> None:
+    def blur(
+        self, grid: np.ndarray, gain: float, out: np.ndarray, transposed: bool = False
+    ) -> None:
         """Blur the term's slots in one chunk of a grid."""
         vertices = self.neighbours.shape[1] // 2
         old, new = aligned(2, vertices, *grid.shape[1:])
         old[0] = new[0] = 0
         run: Any = run_ranges if old.size > _MANY_VALUES else _run_whole
         kernels.merge_slots(grid[self.slots], self.vertex_of, old)
-        for neighbours in self.neighbours:
+        for neighbours in self.neighbours[:: -1 if transposed else 1]:
             run(kernels.blur_axis, vertices, old, neighbours, new)
             old, new = new, old
         gain32 = np.float32(gain * self.gain)
@@ -107,14 +110,20 @@ class Lattice:
 
         run_each(normalise, range(bands))
 
-    def blur(self, grid: Any, gains: Sequence[float], out: Any) -> None:
-        """Blur each term's slots and multiply them by its gain.
+    def blur(
+        self, grid: np.ndarray, gains: Sequence[float], out: np.ndarray, transposed: bool = False
+    ) -> None:
+        """Blur each term's slots and multiply them by its gain. `out` may be `grid`.
 
-        `grid` and `out` are grids, or lists of their chunks. They may be the same.
+        The blur along one axis is symmetric, so the transpose takes the axes in reverse order.
         """
         terms = zip(self.graphs, gains, strict=True)
-        tasks = [(*term, chunk) for term in terms for chunk in range(len(grid))]
-        run_each(lambda task: task[0].blur(grid[task[2]], task[1], out[task[2]]), tasks)
+        jobs = [
+            partial(graph.blur, chunk, gain, result, transposed)
+            for graph, gain in terms
+            for chunk, result in zip(grid, out, strict=True)
+        ]
+        run_each(lambda job: job(), jobs)
 
 
 def _band_cuts(blocks: int) -> list[int]:

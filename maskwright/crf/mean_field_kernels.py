@@ -113,7 +113,10 @@ def update_pass(
 def marginals_pass(
     band: Band, unary: ndarray, messages: Channels, by_point: bool, out: ndarray
 ) -> None:
-    """Write softmax(sliced messages − unary) as (labels, N), or `by_point` as (padded N, labels)."""
+    """Write softmax(sliced messages − unary), as (labels, N) or `by_point` as (N, labels).
+
+    In the second form, N is padded to whole blocks.
+    """
     tile, scores, labels = band.tile, band.scores, unary.shape[1]
     for turn in range(len(band.blocks)):
         block, coming = take_block(band, turn)

@@ -15,7 +15,7 @@ from maskwright.crf.field import CpuField, blocks_of, mean_field_of
 from maskwright.crf.lattice import Lattice
 from maskwright.crf.parameters import SOLVERS, CrfParameters
 from maskwright.crf.scores import FLOOR, Scores
-from maskwright.crf.terms import Term
+from maskwright.crf.terms import terms_of
 from maskwright.errors import InputError
 from maskwright.scores import SLACK, is_tensor, on_host, photos_of_batch, range_error
 
@@ -127,12 +127,9 @@ class PhotoCrf:
             yield lambda: y, objective
 
     def _field(self, scores: Scores, p: CrfParameters, only_mean_field: bool = False) -> Any:
-        wide, narrow = p.sigmas(*self._shape)
-        colours, width = self._photo.reshape(-1, 3), self._shape[1]
-        both = [
-            (p.bilateral_weight, Term(colours, (wide, wide, *[p.colour_sigma] * 3), width)),
-            (p.gaussian_weight, Term(colours[:, :0], (narrow, narrow), width)),
-        ]
+        both = list(
+            zip((p.bilateral_weight, p.gaussian_weight), terms_of(self._photo, p), strict=True)
+        )
         pulls, terms = zip(*([pair for pair in both if pair[0]] or both[1:]), strict=True)
         make: Any
         build: partial[Any]
@@ -148,7 +145,9 @@ class PhotoCrf:
         if not reach <= 0.5 + SLACK:
             raise range_error(scores.channels, "scores")
         key = [term.sigmas for term in terms], build.func, build.keywords
-        return make(self._keep("lattice", key, lambda: build(len(colours), terms)), unary, pulls)
+        return make(
+            self._keep("lattice", key, lambda: build(len(terms[0].values), terms)), unary, pulls
+        )
 
     def _cliques(self, p: CrfParameters) -> Cliques:
         key = [getattr(p, name) for name in vars(p) if name.startswith(("clique", "superpixel"))]

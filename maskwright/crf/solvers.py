@@ -16,7 +16,17 @@ import numpy as np
 from maskwright.crf.cliques import Cliques
 
 
-class Field(Protocol):
+class MeanField(Protocol):
+    """What mean field needs. Only the field itself reads these messages."""
+
+    def update(self, messages: Any) -> Any:
+        """Return the messages of `marginals(messages)`. Give None, and then the last result."""
+
+    def marginals(self, messages: Any) -> Any:
+        """Return softmax(Ky − φ), or softmax(−φ) for None."""
+
+
+class Field(MeanField, Protocol):
     """A unary and a filter. A grid holds splatted values, and messages are a blurred grid."""
 
     shape: tuple[int, int]
@@ -32,15 +42,6 @@ class Field(Protocol):
 
     def slice(self, messages: Any) -> Any:
         """Return the (labels, N) values that the messages bring: Ky."""
-
-    def marginals(self, messages: Any) -> Any:
-        """Return softmax(Ky − φ), or softmax(−φ) for None."""
-
-    def update(self, messages: Any) -> Any:
-        """Return the messages of `marginals(messages)`: one mean-field iteration.
-
-        Give it None, and then what it returned last. Only `marginals` reads its results.
-        """
 
     def best_labels(self, messages: Any, cliques: Any, bonus: Any) -> tuple[Any, Any, float]:
         """Return argmax(Ky − φ + bonus[cliques]), with its one-hot form's grid and unary cost.
@@ -74,7 +75,7 @@ def entropy(y: np.ndarray) -> float:
     return -float(np.sum(y * np.log(np.maximum(y, 1e-20)), dtype=np.float64))
 
 
-def mean_field(field: Field, iterations: int) -> Iterator[Any]:
+def mean_field(field: MeanField, iterations: int) -> Iterator[Any]:
     """Yield the messages at the start and after each update (Krähenbühl and Koltun 2011).
 
     `field.marginals` turns them into y.

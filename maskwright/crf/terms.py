@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from maskwright.crf.parameters import CrfParameters
 from maskwright.errors import InputError
 
 _MOST_WIDTHS = 1e7  # beyond this, float32 cannot place a point in the lattice
@@ -62,6 +63,16 @@ class Term:
         j = np.arange(1, d + 1)
         basis = np.triu(np.ones((d + 1, d))) - np.eye(d + 1, d, -1) * j
         return (basis * np.sqrt(2 / 3 / (j * (j + 1))) / self.sigmas).astype(np.float32)
+
+
+def terms_of(photo: np.ndarray, parameters: CrfParameters) -> tuple[Term, Term]:
+    """Return the bilateral and the Gaussian term of an RGB photo."""
+    wide, narrow = parameters.sigmas(*photo.shape[:2])
+    colours, width = photo.reshape(-1, 3), photo.shape[1]
+    return (
+        Term(colours, (wide, wide, *[parameters.colour_sigma] * 3), width),
+        Term(colours[:, :0], (narrow, narrow), width),
+    )
 
 
 @cache

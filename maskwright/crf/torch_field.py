@@ -5,7 +5,7 @@ not, on CUDA, and results would differ from run to run.
 """
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 import torch
@@ -19,13 +19,16 @@ class TorchLattice:
     """The symmetrically normalised filters of all terms. A grid is (vertices, channels).
 
     Each term's last vertex stands for a missing neighbour, and holds zeros.
+
+    Attributes:
+        rows: Each term's rows of a grid.
     """
 
     def __init__(self, points: int, terms: Sequence[Term], device: torch.device) -> None:
         index, weights = [], []
         self._neighbours: list[Tensor] = []
         self._gains = [term.gain for term in terms]
-        self._starts = [0]
+        starts = [0]
         for term in terms:
             steps = torch.tensor(key_steps(term.corners), device=device)
             keys, barycentric = _enclose(_features(points, term, device), term, steps)
@@ -34,13 +37,14 @@ class TorchLattice:
             places = torch.searchsorted(vertices, wanted).clamp(max=len(vertices) - 1)
             places[vertices[places] != wanted] = len(vertices)
             self._neighbours.append(torch.nn.functional.pad(places, (0, 1), value=len(vertices)))
-            index.append(numbers + self._starts[-1])
+            index.append(numbers + starts[-1])
             weights.append(barycentric)
-            self._starts.append(self._starts[-1] + len(vertices) + 1)
+            starts.append(starts[-1] + len(vertices) + 1)
+        self.rows = list(starmap(slice, pairwise(starts)))
         self._index, self._weights = torch.cat(index, dim=1), torch.cat(weights, dim=1)
         slots, order = self._index.flatten().sort(stable=True)
         self._points = order.div(self._index.shape[1], rounding_mode="floor")
-        self._offsets = torch.searchsorted(slots, torch.arange(self._starts[-1], device=device))
+        self._offsets = torch.searchsorted(slots, torch.arange(starts[-1], device=device))
         self._splat_weights = self._weights.flatten()[order]
         ones = torch.ones(points, 1, device=device)
         shares = self._weights * self.blur(self.splat(ones), [1.0] * len(terms))[self._index, 0]
@@ -51,25 +55,25 @@ class TorchLattice:
 
     def splat(self, values: Tensor) -> Tensor:
         """Return the grid of (N, channels) values."""
-        values, weights = values.contiguous(), self._splat_weights
+        values, weights = values.contiguous(), self._splat_weights.to(values.dtype)
         return embedding_bag(
             self._points, values, self._offsets, mode="sum", per_sample_weights=weights
         )
 
-    def blur(self, grid: Tensor, gains: Sequence[float]) -> Tensor:
-        """Blur each term's vertices and multiply them by its gain."""
+    def blur(self, grid: Tensor, gains: Sequence[float], transposed: bool = False) -> Tensor:
+        """Blur each term's vertices and multiply them by its gain, as `Lattice.blur` does."""
         out = torch.empty_like(grid)
-        for t, neighbours in enumerate(self._neighbours):
-            rows = slice(self._starts[t], self._starts[t + 1])
+        for t, (rows, neighbours) in enumerate(zip(self.rows, self._neighbours, strict=True)):
             part = grid[rows]
-            for after, before in neighbours:
+            for after, before in neighbours.flip(0) if transposed else neighbours:
                 part = part + 0.5 * (part[after] + part[before])
             out[rows] = part * (gains[t] * self._gains[t])
         return out
 
     def slice(self, grid: Tensor) -> Tensor:
         """Return the (N, channels) values of a grid."""
-        return embedding_bag(self._index, grid, mode="sum", per_sample_weights=self._weights)
+        weights = self._weights.to(grid.dtype)
+        return embedding_bag(self._index, grid, mode="sum", per_sample_weights=weights)
 
 
 def _features(points: int, term: Term, device: torch.device) -> Tensor:

@@ -34,7 +34,7 @@ class PostProcessor:
         if not 0 < background <= 1:
             raise InputError(f"model.crf.background is {background}. Give a number in (0, 1]")
         self.background = background
-        self.parameters = replace(read_tuned(file)[1] if file else CrfParameters(), **changes)
+        self.settings = replace(read_tuned(file)[1] if file else CrfParameters(), **changes)
 
     def __call__(
         self, sample: SegDataSample, photo: np.ndarray, probs: Tensor, threshold: float
@@ -48,16 +48,20 @@ class PostProcessor:
             # The CRF decides at one half, so that is where the threshold is moved meanwhile.
             odds = threshold / (1 - threshold)
             probs = _scale_odds(probs, 1 / (odds * self.background))
-            refined = dense_crf(photo, probs, self.solver, self.parameters)
+            refined = self.refine(photo, probs)
             labels, scores = (refined > 0.5).to(probs), _scale_odds(refined, odds)
         else:
             if self.background != 1:
                 probs = torch.cat([probs[:1] * self.background, probs[1:]])
-            refined = dense_crf(photo, probs, self.solver, self.parameters)
+            refined = self.refine(photo, probs)
             labels = refined.max(dim=0, keepdim=True).indices
             scores = refined.clamp_(min=torch.finfo(refined.dtype).tiny).log_()
         sample.pred_sem_seg = PixelData(data=labels)
         sample.seg_logits = PixelData(data=scores)
+
+    def refine(self, photo: np.ndarray, probs: Tensor) -> Tensor:
+        """Return the refined (channels, H, W) probabilities."""
+        return dense_crf(photo, probs, self.solver, self.settings)
 
 
 def _scale_odds(probs: Tensor, factor: float) -> Tensor:

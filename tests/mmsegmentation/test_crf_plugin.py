@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 from itertools import product
@@ -9,6 +10,9 @@ from maskwright.projects import dense_crf
 from mmengine.config import ConfigDict
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.registry import init_default_scope
+from mmengine.runner import load_state_dict
+from mmengine.structures import PixelData
+from mmseg.models import CascadeEncoderDecoder
 from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 from PIL import Image
@@ -132,10 +136,55 @@ def test_a_weaker_background_wins_less(probs, photo):
         assert (sample.pred_sem_seg.data == label).all()
 
 
+def test_with_crf_is_a_class_that_keeps_the_segmentors_kind_and_can_be_copied():
+    model = copy.deepcopy(build(stock(cascade=True), {"type": "QPCRF"}))
+    assert MODELS.get("WithCRF") is dense_crf.WithCRF
+    assert isinstance(model, dense_crf.WithCRF) and isinstance(model, CascadeEncoderDecoder)
+    with pytest.raises(mw.InputError, match=r"model\.segmentor"):
+        build(stock() | {"type": "Misspelt"}, {"type": "QPCRF"})
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_an_untrained_learned_crf_is_mean_field(channels, photo):
+    kinds = {"type": "MeanFieldCRF"}, {"type": "LearnedCRF", "num_classes": channels}
+    fixed, learned = (
+        predict(build(stock(channels), kind | SETTINGS), [LOAD, PACK], img_path=photo[1])
+        for kind in kinds
+    )
+    expected, result = map(dense_crf.segmentor.probabilities, (fixed, learned))
+    np.testing.assert_allclose(result, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("end_to_end", [False, True])
+def test_the_loss_after_the_crf_trains_it_and_the_segmentor_only_if_asked(end_to_end, scene):
+    settings = stock()
+    settings["data_preprocessor"]["size"] = (64, 96)
+    model = build(settings, {"type": "LearnedCRF", "num_classes": 3, "end_to_end": end_to_end})
+    before = copy.deepcopy(model.state_dict())
+    pixels, truth = scene(3, (61, 83), box=True)
+    sample = SegDataSample(gt_sem_seg=PixelData(data=torch.tensor(truth).long()[None]))
+    batch = {"inputs": [torch.tensor(pixels).permute(2, 0, 1).flip(0)], "data_samples": [sample]}
+    seen, optimiser = [], torch.optim.Adam(model.parameters(), 0.01)
+    model.crf.layer.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+    model.train()(**model.data_preprocessor(batch, True), mode="loss")["loss_crf"].backward()
+    optimiser.step()
+    assert np.array_equal(seen[0], pixels)  # unpadded, and in its own colours
+    changed = {name for name, value in model.state_dict().items() if not value.equal(before[name])}
+    assert changed >= {"crf.layer.weights", "crf.layer.compatibility"}
+    assert any(name.startswith("backbone") for name in changed) == end_to_end
+
+
+def test_augmented_testing_loads_the_learned_weights():
+    trained, fresh = (build(stock(), {"type": "LearnedCRF", "num_classes": 3}) for _ in range(2))
+    trained.crf.layer.weights.data += 1
+    load_state_dict(dense_crf.CRFTTAModel(fresh), trained.state_dict(), strict=True)
+    assert fresh.crf.layer.weights.equal(trained.crf.layer.weights)
+
+
 def test_a_tuned_file_is_read_and_keys_override_it(tmp_path):
     content = {"solver": "qp", "parameters": {"colour_sigma": 11, "bilateral_weight": 7}}
     (tmp_path / "crf.json").write_text(json.dumps(content))
-    parameters = dense_crf.QPHCRF(file=tmp_path / "crf.json", bilateral_weight=2).parameters
+    parameters = dense_crf.QPHCRF(file=tmp_path / "crf.json", bilateral_weight=2).settings
     assert (parameters.colour_sigma, parameters.bilateral_weight) == (11, 2)
 
 
