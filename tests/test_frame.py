@@ -7,7 +7,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 BASE = {"arrays", "errors", "threads", "config_files", "scores", "files", "metrics", "features"}
 BASE |= {"regions"}
-ALGORITHMS = {"crf", "fusion", "boundary", "markov", "star"}
+ALGORITHMS = {"crf", "boundary", "markov", "star"}
 
 
 def imports_of(folder):

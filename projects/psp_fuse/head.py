@@ -7,7 +7,7 @@ from mmseg.models.decode_heads import PSPHead
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
-from maskwright.fusion.head import FusionHead
+from .fusion import FusionHead
 
 
 @MODELS.register_module()

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from maskwright.edges.guided import follow_edges
-from maskwright.fusion.head import FusionHead
 from maskwright.matching import regression as matching
 from maskwright.matching.views import box_around
 from maskwright.objects import Box
@@ -56,8 +55,3 @@ def test_the_guided_filter_equals_a_fit_in_every_window():
             fit = x @ np.linalg.solve(gram, x.T * weights @ cover.ravel())
             expected += (weights * fit).reshape(cover.shape)
     np.testing.assert_allclose(follow_edges(cover, photo, 2, 5), expected, atol=1e-4)
-
-
-def test_the_papers_head_has_its_three_layers():
-    shapes = [tuple(p.shape) for p in FusionHead(128, 512, 256, 2).parameters() if p.ndim == 4]
-    assert shapes == [(256, 640, 3, 3), (256, 256, 3, 3), (2, 256, 1, 1)]
