@@ -21,8 +21,9 @@ from detectron2.modeling.postprocessing import detector_postprocess
 from detectron2.modeling.roi_heads import StandardROIHeads
 from detectron2.structures import BitMasks, Boxes, Instances
 from detectron2.utils.events import EventStorage
-from maskwright.projects.b_pointrend import imagenet, load_config
+from maskwright.projects.b_pointrend import load_config
 from maskwright.projects.b_pointrend.mask_head import PHOTO
+from maskwright.projects.launch.detectron import imagenet
 from PIL import Image
 from torch.nn import functional as F
 

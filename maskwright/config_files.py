@@ -14,5 +14,5 @@ def config_path(name: str) -> str:
     """
     root = Path(import_module("maskwright.configs").__path__[0])  # setup.py maps it from configs/
     if not (root / name).is_file():
-        raise InputError(f"{name}: no such config. The shipped ones are in {root}")
+        raise InputError(f"{name}: no such config. Give a path, or the name of one in {root}")
     return str(root / name)

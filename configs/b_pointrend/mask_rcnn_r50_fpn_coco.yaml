@@ -1,6 +1,7 @@
 # Mask R-CNN on a ResNet-50 feature pyramid, with Detectron2's 1x schedule for COCO 2017.
 # Layer sizes are those of the model zoo, whose checkpoints therefore load.
 VERSION: 2
+CUSTOM_IMPORTS: [maskwright.projects.b_pointrend]
 DATASETS:
   TRAIN: [coco_2017_train]
   TEST: [coco_2017_val]

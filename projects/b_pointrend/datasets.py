@@ -1,19 +1,16 @@
-"""Register PASCAL VOC's instances, and users' own data sets in COCO's format."""
+"""Register PASCAL VOC's instances."""
 
 import os
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from detectron2.data import DatasetCatalog, MetadataCatalog
-from detectron2.data.datasets import register_coco_instances
 from detectron2.data.datasets.pascal_voc import CLASS_NAMES
 from detectron2.structures import BoxMode
 from PIL import Image
 
-from maskwright.errors import InputError
 from maskwright.files.coco_results import encode_rle
 
 NOT_SCORED = 255
@@ -60,13 +57,3 @@ def _annotation(mask: np.ndarray, classes: np.ndarray) -> dict[str, Any]:
         "category_id": int(np.bincount(classes[mask]).argmax()) - 1,
         "segmentation": encode_rle(mask),
     }
-
-
-def register_coco_files(entries: Sequence[Sequence[str]]) -> None:
-    """Register each [name, annotation file, photo folder] whose name is new."""
-    for entry in entries:
-        if isinstance(entry, str) or len(entry) != 3:
-            raise InputError(f"DATASETS.COCO_FILES holds {entry!r}: give [name, file, folder]s")
-        name, annotations, photos = entry
-        if name not in DatasetCatalog:
-            register_coco_instances(name, {}, annotations, photos)

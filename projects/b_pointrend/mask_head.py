@@ -1,4 +1,7 @@
-"""PointRend's mask head with the grow-and-shrink rule. It adds no parameter."""
+"""PointRend's mask head with the grow-and-shrink rule. It adds no parameter.
+
+The paper's steps are `_render` in testing and `train_points` in training.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -24,14 +27,13 @@ from torch.nn import functional as F
 from maskwright.boundary import RuleParams, grow_and_shrink
 from maskwright.errors import InputError
 
+from .cpu_tuning import PointPredictor, in_groups, laid_out
 from .folded_points import FoldedPoints
 
 PHOTO = "photo"  # the key of the input photos (N, 3, H, W), 0 to 255, among the features
 TRAIN_GRID = 28  # the side of the grid on which the rule looks for hard points
-CPU_GROUP = 16  # boxes rendered together on a CPU: few enough to stay in its cache
 
 Features = dict[str, Tensor]
-PointPredictor = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 
 
 @ROI_MASK_HEAD_REGISTRY.register()
@@ -73,21 +75,20 @@ class BPointRendMaskHead(PointRendMaskHead):
         side = self.mask_point_subdivision_init_resolution << self.mask_point_subdivision_steps
         if len(found) == 0:
             return boxes.new_zeros(0, 1, side, side)
-        is_large = boxes.device.type == "cpu" and len(found) >= CPU_GROUP
-        if is_large:
-            for name in self.mask_point_in_features:  # a point's channels then lie side by side
-                features[name] = features[name].contiguous(memory_format=torch.channels_last)
+        for name in self.mask_point_in_features:
+            features[name] = laid_out(features[name], boxes)
         coarse = self.coarse_head(self._roi_pooler(features, [found.pred_boxes]))
-        groups = len(found) // CPU_GROUP if is_large else 1
-        predict: PointPredictor = partial(self._predict_points, features)
+        predict = partial(self._predict_points, features)
+        groups = in_groups(predict, self._folding(features), coarse, boxes, classes)
+        return cat([self._render(features, *group) for group in groups])
+
+    def _folding(self, features: Features) -> Callable[[], PointPredictor] | None:
         # Rounding can reorder near ties among the hard points. Without the rule, the masks are to
         # be stock PointRend's, so the arithmetic stays as it is.
-        if is_large and self.rule_on and self._can_fold:
-            (name,) = self.mask_point_in_features
-            predict = FoldedPoints(self.point_head, features[name], self._feature_scales[name])
-            groups *= 2  # its plain loops gain from a still closer cache
-        parts = zip(*(x.tensor_split(groups) for x in (coarse, boxes, classes)), strict=True)
-        return cat([self._render(features, partial(predict, *part), part[1]) for part in parts])
+        if not (self.rule_on and self._can_fold):
+            return None
+        (name,) = self.mask_point_in_features
+        return partial(FoldedPoints, self.point_head, features[name], self._feature_scales[name])
 
     def _predict_points(
         self, features: Features, coarse: Tensor, boxes: Tensor, classes: Tensor, points: Tensor

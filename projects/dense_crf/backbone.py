@@ -15,12 +15,12 @@ class FrozenDINOv2(nn.Module):
     It has no parameters of its own, so checkpoints hold the head alone.
     """
 
-    def __init__(self, blocks: tuple[int, ...] = (8, 11)):
+    def __init__(self, blocks: tuple[int, ...] = (8, 11), weights: str | None = None):
         super().__init__()
-        self.blocks = tuple(blocks)
+        self.blocks, self.weights = tuple(blocks), weights
 
     def forward(self, images: Tensor) -> tuple[Tensor]:
-        backbone = load_backbone(str(images.device))
+        backbone = load_backbone(str(images.device), self.weights)
         patches = max(1, round(images.shape[2] * images.shape[3] / PATCH**2))
         photos = images.permute(0, 2, 3, 1).byte().contiguous().cpu().numpy()
         grids = np.stack([backbone.encode(photo, patches, self.blocks) for photo in photos])

@@ -1,4 +1,4 @@
-"""Start training or testing in the framework that a config belongs to."""
+"""Train, test or run a model in the framework that a config belongs to."""
 
 import argparse
 import os
@@ -8,10 +8,13 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
+
+import numpy as np
 
 from maskwright.config_files import config_path
 from maskwright.errors import InputError
+from maskwright.objects import Category, Objects
 
 MMSEGMENTATION = ("mmsegmentation", "mmseg", "pip install 'maskwright[mmseg]'")
 DETECTRON2 = ("detectron", "detectron2", "conda install -c conda-forge detectron2")
@@ -19,11 +22,22 @@ FRAMEWORKS = {".py": MMSEGMENTATION, ".yaml": DETECTRON2, ".yml": DETECTRON2}
 PATH_ERRORS = FileExistsError, FileNotFoundError, NotADirectoryError, PermissionError
 
 
+class Predictor(Protocol):
+    """A trained model. It maps an RGB photo to its objects and a confidence from 0 to 1."""
+
+    classes: list[Category]
+
+    def __call__(self, photo: np.ndarray) -> tuple[Objects, float]: ...
+
+
+def find_config(config: str | Path) -> Path:
+    """Return the file at that path, or else the shipped config of that name."""
+    return Path(config if Path(config).is_file() else config_path(str(config)))
+
+
 def launcher_for(config: str | Path) -> ModuleType:
-    """Import the launcher for a config: a module with `train(args)` and `test(args)`."""
+    """Import the launcher for a config: a module with `train`, `test` and `load`."""
     path = Path(config)
-    if not path.is_file():
-        raise InputError(f"{path}: no such config file. Give the path of one, as in configs/")
     if path.suffix not in FRAMEWORKS:
         raise InputError(f"{path}: not a config. Give MMSegmentation's .py or Detectron2's .yaml")
     launcher, package, remedy = FRAMEWORKS[path.suffix]
@@ -40,13 +54,21 @@ def segment_with_config(
     `config` is a path, or the name of a shipped config. The options are `checkpoint`, `device`,
     `weights`, and that method's `only`, `progress` and `on_error`.
     """
-    path = Path(config if Path(config).is_file() else config_path(str(config)))
+    path = find_config(config)
     if path.suffix != ".py":
         raise InputError(f"{path}: not a config of MMSegmentation. Give a .py file")
-    launcher_for(path)
-    from ..psp_fuse.recipe import segment
+    return launcher_for(path).segment(path, photos, priors, **options)
 
-    return segment(path, photos, priors, **options)
+
+def load_predictor(
+    config: str | Path,
+    checkpoint: str | Path,
+    device: str | None = None,
+    options: Sequence[str] = (),
+) -> Predictor:
+    """Load a trained model of either framework. `options` are `KEY=VALUE` changes to `config`."""
+    path = find_config(config)
+    return launcher_for(path).load(path, checkpoint, device, options)
 
 
 def parse_arguments(action: str, argv: list[str] | None = None) -> argparse.Namespace:
@@ -63,6 +85,8 @@ def parse_arguments(action: str, argv: list[str] | None = None) -> argparse.Name
         metavar="KEY=VALUE",
         help="settings that override the config's",
     )
+    add("--data", help="your data: a voc export (MMSegmentation) or a coco export (Detectron2)")
+    add("--device", help="cpu, cuda, cuda:1 and so on (default: a CUDA GPU, or else the CPU)")
     add(
         "--launcher",
         choices=["none", "pytorch", "slurm", "mpi"],
@@ -80,6 +104,7 @@ def parse_arguments(action: str, argv: list[str] | None = None) -> argparse.Name
         add("--tta", action="store_true", help="test-time augmentation")
     add = parser.add_argument_group("for Detectron2 only").add_argument
     add("opts", nargs="*", help="KEY VALUE pairs that override the config's settings")
+    add("--photos", help="the folder of the photos that --data lists (default: beside it)")
     add("--num-gpus", type=int, default=1, help="processes per machine")
     add("--num-machines", type=int, default=1, help="machines in all")
     add("--machine-rank", type=int, default=0, help="this machine's number, from 0")
@@ -92,6 +117,7 @@ def main(action: str, argv: list[str] | None = None) -> int:
     args = parse_arguments(action, argv)
     os.environ.setdefault("LOCAL_RANK", str(args.local_rank))
     try:
+        args.config = str(find_config(args.config))
         getattr(launcher_for(args.config), action)(args)
     except Exception as error:
         # The frameworks wrap some errors in their own, and loader processes add a traceback.

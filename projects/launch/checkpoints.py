@@ -7,8 +7,7 @@ Detectron2's plain pickles, and takes no allow-list for MMEngine's logs before t
 import pickle
 import sys
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib import import_module
 from os import PathLike
 from types import SimpleNamespace
@@ -18,7 +17,6 @@ import torch
 
 from maskwright.errors import InputError
 
-_torch_load = torch.load
 _NUMPY_CORE = "numpy._core" if "numpy._core.multiarray" in sys.modules else "numpy.core"
 _ALLOWED = {
     "builtins": {"bytearray", "bytes", "complex", "frozenset", "set", "slice"},
@@ -69,7 +67,7 @@ def _read(file: IO[bytes], plain_pickle: bool, map_location: Any) -> Any:
             if any(name.lower().endswith("constants.pkl") for name in archive.namelist()):
                 raise pickle.UnpicklingError("it is a TorchScript program")
     file.seek(0)
-    return _torch_load(file, map_location, pickle_module=_PICKLE, weights_only=False)
+    return torch.load(file, map_location, pickle_module=_PICKLE, weights_only=False)
 
 
 def load_checkpoint(source: str | PathLike | IO[bytes], map_location: Any = "cpu") -> Any:
@@ -95,15 +93,17 @@ def load_checkpoint(source: str | PathLike | IO[bytes], map_location: Any = "cpu
     return checkpoint
 
 
-@contextmanager
-def weights_only() -> Iterator[None]:
-    """Send every `torch.load` through `load_checkpoint`, also those on downloaded files."""
+def needs_checkpoint(config: object) -> InputError:
+    """Return the error for a test of a model that has no trained weights."""
+    return InputError(
+        f"{config}: this model needs a checkpoint. "
+        "Train one with tools/train.py and give its path after the config's"
+    )
 
-    def load(f: Any, map_location: Any = None, *_: Any, **__: Any) -> Any:
-        return load_checkpoint(f, map_location)
 
-    previous, torch.load = torch.load, load  # type: ignore[assignment]
-    try:
-        yield
-    finally:
-        torch.load = previous
+def lacks_weights(checkpoint: object, names: Sequence[str]) -> InputError:
+    """Return the error for a checkpoint that would leave layers at random."""
+    return InputError(
+        f"{checkpoint}: lacks {len(names)} of this model's weights, such as {names[0]}. "
+        "Give a checkpoint that was trained with this config"
+    )

@@ -1,29 +1,19 @@
-"""A folder of photos, some of which have a mask."""
+"""A user's data: a folder of photos of which some have a mask, and the `voc` export."""
 
 from pathlib import Path
 from typing import Any
 
-import cv2
-import numpy as np
 from mmseg.datasets import BaseSegDataset
 from mmseg.registry import DATASETS
 
 from maskwright.arrays import Legend, labels_in
 from maskwright.errors import InputError
-from maskwright.files.images import read_photo
+from maskwright.files.images import open_image, read_photo
 from maskwright.files.masks import read_mask
 from maskwright.files.pairing import pair_folder
 from maskwright.files.photos import find_photos
 
-
-def as_results(photo: np.ndarray, labels: np.ndarray | None, training: bool) -> dict[str, Any]:
-    """Return what the framework's loading transforms would, for an RGB photo and its labels."""
-    shape = photo.shape[:2]
-    results = {"img": cv2.cvtColor(photo, cv2.COLOR_RGB2BGR), "ori_shape": shape}
-    if labels is not None:
-        results["gt_seg_map"] = labels
-    # Transforms change only the maps named here, and tests are scored at the photo's own size.
-    return results | {"img_shape": shape, "seg_fields": ["gt_seg_map"] if training else []}
+from ..launch.mmsegmentation.predictor import as_results
 
 
 @DATASETS.register_module()
@@ -61,3 +51,38 @@ class PhotoSetDataset(BaseSegDataset):
         photo, mask = read_photo(info["img_path"]), info.get("seg_map_path")
         labels = read_mask(mask, photo.shape, self.legend) if mask else None
         return self.pipeline(info | as_results(photo, labels, training=not self.test_mode))
+
+
+@DATASETS.register_module()
+class ExportedVOCDataset(BaseSegDataset):
+    """What `--format voc` wrote, with the classes of its `class_names.txt`.
+
+    Line k of that file names label k. Labels that stand for no class get no output, and
+    `metainfo.numbers` holds each output's label, which `maskwright predict` gives back.
+    """
+
+    def __init__(self, data_root: str, **dataset: Any):
+        file = Path(data_root, "class_names.txt")
+        if not file.is_file():
+            raise InputError(f"{file}: not found. Give --data the folder that --format voc wrote")
+        lines = file.read_text(encoding="utf-8-sig").strip().splitlines()
+        names = {k: name for k, name in enumerate(lines) if name.strip() not in ("", f"unused {k}")}
+        self.numbers = list(names)
+        classes = ["background", *list(names.values())[1:]]
+        known = {"classes": classes, "numbers": self.numbers, **self._palette(Path(data_root))}
+        dataset["metainfo"] = known
+        super().__init__(data_root=data_root, **dataset)
+
+    def get_label_map(self, new_classes: Any = None) -> dict[int, int] | None:
+        outputs = {number: output for output, number in enumerate(self.numbers)}
+        return None if self.numbers == list(outputs.values()) else outputs
+
+    def _palette(self, root: Path) -> dict[str, list[list[int]]]:
+        """Return the classes' colours, which every label file has in its palette."""
+        for path in root.glob("SegmentationClass/[!.]*.png"):
+            with open_image(path) as image:
+                flat = image.getpalette() or []
+            if len(flat) > 3 * max(self.numbers, default=0):
+                return {"palette": [flat[3 * k : 3 * k + 3] for k in self.numbers]}
+            break
+        return {}

@@ -1,76 +1,77 @@
 """The paper's whole recipe on arrays: fine-tune on the priors, predict, and run the CRF."""
 
 import copy
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from unittest.mock import patch
+from typing import Any
 
 import numpy as np
-import torch
-from mmengine.dataset import Compose, pseudo_collate
-from mmengine.logging import MMLogger
-from mmengine.model import revert_sync_batchnorm
-from mmengine.optim import build_optim_wrapper
-from mmengine.registry import init_default_scope
-from mmengine.runner import set_random_seed
+from mmengine.config import Config
+from mmengine.dataset import Compose
+from mmengine.hooks import Hook
+from mmengine.registry import FUNCTIONS
+from mmengine.runner import Runner, set_random_seed
 from mmseg.models import BaseSegmentor
-from mmseg.registry import MODELS, PARAM_SCHEDULERS
-from mmseg.structures import SegDataSample
 
-from maskwright.arrays import fit_labels
+from maskwright.arrays import UNSCORED, fit_labels
 from maskwright.errors import InputError
-from maskwright.models.devices import checked_device, default_device
-from maskwright.models.weights import Folder
-from maskwright.objects import Objects
+from maskwright.models.weights import Folder, find_weights
+from maskwright.objects import Category, Objects
 from maskwright.pipelines.segment import OnError, Progress, Result, objects_in
 
-from ..dense_crf.segmentor import probabilities
-from ..launch.checkpoints import load_checkpoint
-from ..launch.mmsegmentation import read_config, safe_loading
-from .dataset import PhotoSetDataset, as_results
+from ..launch.mmsegmentation import not_for_priors
+from ..launch.mmsegmentation.config import datasets_of, heads_of
+from ..launch.mmsegmentation.loading import load_from_local, safe_loading
+from ..launch.mmsegmentation.predictor import (
+    Predictor,
+    as_results,
+    build_model,
+    fitting_weights,
+    quiet,
+    weights_in,
+)
+from ..launch.mmsegmentation.runner import PortableRunner, choose_device
+from .backbone import TIMM
+from .dataset import PhotoSetDataset
 
 
 class Recipe:
     """The model of a config for `PhotoSetDataset`, with one class per object and the background.
 
-    Of the config it takes the model, both pipelines, the batch size and the schedule. It runs no
-    hooks and writes no files.
+    It trains on MMEngine's runner, with the config's pipeline, schedule and custom hooks. It keeps
+    no log and no checkpoint.
     """
 
     def __init__(
         self,
-        config: str | Path,
+        cfg: Config,
         objects: Sequence[int],
         checkpoint: str | Path | None = None,
         device: str | None = None,
-        options: Sequence[str] = (),
+        weights: Folder = None,
     ):
-        self.cfg = cfg = read_config(config, options)
-        dataset = (cfg.get("train_dataloader") or {}).get("dataset", {})
-        if dataset.get("type") != PhotoSetDataset.__name__:
-            raise InputError(
-                f"{config}: it does not train on priors; give a config that inherits from one "
-                "such as psp_fuse/psp_fuse_r18_priors_cpu.py"
-            )
-        init_default_scope("mmseg")
-        set_random_seed(cfg.get("randomness", {}).get("seed") or 0)
-        self.labels = np.array([0, *objects], np.uint8)  # the priors' label of each class
-        self.model = self._build(checkpoint).to(checked_device(device or default_device()))
-        self._test_pipeline = Compose(cfg.test_dataloader.dataset.pipeline)
+        if [dataset["type"] for dataset in datasets_of(cfg, "train")] != [PhotoSetDataset.__name__]:
+            raise not_for_priors(cfg.filename)
+        self.cfg, self.objects, self.device = cfg, list(objects), choose_device(device)
+        self.seed = cfg.get("randomness", {}).get("seed") or 0
+        set_random_seed(self.seed)
+        self.model = self._build(checkpoint or cfg.get("load_from"), weights).to(self.device)
+        self.predictor = Predictor(cfg, self.model, [None, *map(Category.numbered, objects)])
 
-    def _build(self, checkpoint: str | Path | None) -> BaseSegmentor:
+    def _build(self, checkpoint: str | Path | None, weights: Folder) -> BaseSegmentor:
         settings = copy.deepcopy(self.cfg.model)
-        for head in filter(None, [settings.decode_head, settings.get("auxiliary_head")]):
-            head["num_classes"] = len(self.labels)
-            if len(self.labels) > 2:
+        for head in heads_of(settings):
+            head["num_classes"] = 1 + len(self.objects)
+            if len(self.objects) > 1:
                 head["out_channels"] = None
-        checkpoint = checkpoint or self.cfg.get("load_from")
         if checkpoint:
             settings.backbone.pop("init_cfg", None)
-        with _quiet(), safe_loading():
-            model = revert_sync_batchnorm(MODELS.build(settings))
+        if weights:
+            _take_weights_from(weights, settings.backbone)
+        model = build_model(settings)
+        with quiet(), safe_loading():
             model.init_weights()
         if checkpoint:
             _load_what_fits(model, checkpoint)
@@ -80,62 +81,89 @@ class Recipe:
         self, pairs: Sequence[tuple[np.ndarray, np.ndarray]], progress: Progress | None = None
     ) -> None:
         """Train on pairs of a photo and its label map."""
-        cfg, steps = self.cfg, self.cfg.train_cfg.max_iters
+        cfg = self.cfg
         classes = np.zeros(256, np.uint8)
-        classes[self.labels] = range(len(self.labels))
-        examples = [as_results(photo, classes[prior], training=True) for photo, prior in pairs]
-        pipeline = Compose(cfg.train_dataloader.dataset.pipeline)
-        with _quiet():
-            optimiser = build_optim_wrapper(self.model, cfg.optim_wrapper)
-        defaults = {"optimizer": optimiser, "end": steps}
-        schedulers = [
-            PARAM_SCHEDULERS.build(scheduler, default_args=defaults)
-            for scheduler in cfg.get("param_scheduler") or []
-        ]
-        size = cfg.train_dataloader.batch_size
-        self.model.train()
-        for step in range(steps):
-            chosen = [examples[i % len(examples)] for i in range(step * size, (step + 1) * size)]
-            batch = pseudo_collate([pipeline(dict(example)) for example in chosen])
-            if not self.model.train_step(batch, optimiser)["loss"].isfinite():
-                raise InputError(f"{cfg.filename}: the fine-tuning diverged; lower its rate")
-            for scheduler in schedulers:
-                scheduler.step()
-            if progress:
-                progress("Fine-tuning", step + 1, steps)
-
-    @torch.no_grad()
-    def predict(self, photo: np.ndarray) -> SegDataSample:
-        """Return the model's prediction at the photo's size, after the config's CRF."""
-        packed = self._test_pipeline(as_results(photo, None, training=False))
-        packed["data_samples"].photo = photo
-        return self.model.eval().test_step(pseudo_collate([packed]))[0]
-
-    def mask_of(self, sample: SegDataSample) -> np.ndarray:
-        """Return a prediction as a map of the priors' labels."""
-        return self.labels[sample.pred_sem_seg.data[0].byte().cpu().numpy()]
+        classes[[*self.objects, UNSCORED]] = [*range(1, len(self.objects) + 1), UNSCORED]
+        priors = _Priors(
+            [as_results(photo, classes[prior], training=True) for photo, prior in pairs],
+            Compose(datasets_of(cfg, "train")[0]["pipeline"]),
+        )
+        draws = cfg.train_cfg.max_iters * cfg.train_dataloader.get("batch_size", 1)
+        turns = [draw % len(pairs) for draw in range(draws)]
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            _LoneRunner(
+                self.model,
+                folder,
+                train_dataloader={**cfg.train_dataloader, "dataset": priors, "sampler": turns},
+                train_cfg=cfg.train_cfg,
+                optim_wrapper=copy.deepcopy(cfg.optim_wrapper),
+                param_scheduler=cfg.get("param_scheduler"),
+                default_hooks={"checkpoint": None, "logger": None},
+                custom_hooks=[*cfg.get("custom_hooks", []), _Watch(cfg.filename, progress)],
+                log_level="ERROR",
+                default_scope="mmseg",
+                randomness={"seed": self.seed},
+                experiment_name=Path(folder).name,
+                cfg={"device": str(self.device)},
+            ).train()
 
 
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Keep MMEngine from listing every layer on stdout."""
-    logger = MMLogger.get_current_instance()
-    logger.disabled = True
-    try:
-        yield
-    finally:
-        logger.disabled = False
+class _LoneRunner(PortableRunner):
+    """A runner that leaves the process as it is, and waits for no other.
+
+    Under torchrun, each process of `maskwright segment` fine-tunes the same model by itself.
+    """
+
+    def setup_env(self, env_cfg: dict) -> None:
+        self.device = choose_device(self.cfg.device)
+        self._rank, self._world_size, self._timestamp = 0, 1, "priors"
+
+    def _init_model_weights(self) -> None:
+        """Keep the recipe's weights, which MMEngine would share among the processes."""
+
+
+@dataclass
+class _Priors:
+    """A data set of photos that are already loaded."""
+
+    examples: list[dict[str, Any]]
+    pipeline: Callable[[dict[str, Any]], Any]
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.pipeline(dict(self.examples[index]))
+
+
+class _Watch(Hook):
+    """Report progress, and stop a fine-tuning that has diverged."""
+
+    def __init__(self, config: str, progress: Progress | None):
+        self.config, self.progress = config, progress
+
+    def after_train_iter(self, runner: Runner, outputs: dict, **_: Any) -> None:
+        if not outputs["loss"].isfinite():
+            raise InputError(f"{self.config}: the fine-tuning diverged; lower its rate")
+        if self.progress:
+            self.progress("Fine-tuning", runner.iter + 1, runner.max_iters)
+
+
+def _take_weights_from(folder: Folder, backbone: dict[str, Any]) -> None:
+    """Point a backbone's settings at the user's folder of pretrained weights."""
+    if "DINOv2" in backbone.get("type", ""):
+        backbone["weights"] = str(folder)
+    for key, value in backbone.items():
+        if isinstance(value, dict):
+            _take_weights_from(folder, value)
+        elif isinstance(value, str) and value.startswith(TIMM):
+            backbone[key] = str(find_weights(value.removeprefix(TIMM), folder))
 
 
 def _load_what_fits(model: BaseSegmentor, path: str | Path) -> None:
     """Load all but the new layers and the classifiers of other sizes. The backbone must fit."""
-    checkpoint = load_checkpoint(path)
-    weights = checkpoint.get("state_dict", checkpoint) if isinstance(checkpoint, dict) else {}
-    weights = {key.removeprefix("module."): value for key, value in weights.items()}
-    own = model.state_dict()
-    fitting = {
-        k: weights[k] for k, v in own.items() if k in weights and weights[k].shape == v.shape
-    }
+    checkpoint = load_from_local(str(path))
+    fitting = fitting_weights(model, weights_in(checkpoint) if isinstance(checkpoint, dict) else {})
     for name, _ in model.backbone.named_parameters("backbone"):
         if name not in fitting:
             raise InputError(
@@ -145,15 +173,9 @@ def _load_what_fits(model: BaseSegmentor, path: str | Path) -> None:
     model.load_state_dict(fitting, strict=False)
 
 
-def _confidence(sample: SegDataSample) -> float:
-    """Return the overlap of the sure object with the possible one. Nothing found counts as 0."""
-    probs = probabilities(sample)
-    found = probs[0] if len(probs) == 1 else 1 - probs[0]
-    return float((found > 0.95).sum() / (found > 0.05).sum().clamp(min=1))
-
-
-def segment(
-    config: str | Path,
+@FUNCTIONS.register_module()
+def segment_from_priors(
+    cfg: Config,
     photos: Sequence[np.ndarray],
     priors: Mapping[int, np.ndarray],
     checkpoint: str | Path | None = None,
@@ -164,8 +186,7 @@ def segment(
     on_error: OnError | None = None,
 ) -> Iterator[Result]:
     """Build the model at once, and return an iterator that trains it and yields the results."""
-    with patch.dict(os.environ, {"MASKWRIGHT_WEIGHTS": str(weights)} if weights else {}):
-        recipe = Recipe(config, objects_in(priors), checkpoint, device)
+    recipe = Recipe(cfg, objects_in(priors), checkpoint, device, weights)
     wanted = list(range(len(photos)) if only is None else only)
 
     def with_prior(index: int) -> tuple[np.ndarray, np.ndarray]:
@@ -175,10 +196,7 @@ def segment(
     def finish(index: int) -> Result:
         if index in priors:
             return Result(index, Objects.from_labels(with_prior(index)[1]), 1.0, True)
-        sample = recipe.predict(photos[index])
-        return Result(
-            index, Objects.from_labels(recipe.mask_of(sample)), _confidence(sample), False
-        )
+        return Result(index, *recipe.predictor(photos[index]), False)
 
     def results() -> Iterator[Result]:
         if set(wanted) - set(priors):

@@ -1,4 +1,5 @@
 import json
+import logging
 
 import numpy as np
 import pytest
@@ -65,3 +66,10 @@ def shapes(tmp_path_factory):
         *("DATASETS.COCO_FILES", repr([["shapes", str(file), str(folder)]])),
         *("DATASETS.TRAIN", "('shapes',)", "DATASETS.TEST", "('shapes',)"),
     ]
+
+
+@pytest.fixture(autouse=True)
+def fresh_logs():
+    """Drop the handlers that earlier runs tied to streams which pytest has since closed."""
+    for name in ("detectron2", "fvcore"):
+        logging.getLogger(name).handlers.clear()

@@ -3,6 +3,7 @@ import os
 import pickle
 import subprocess
 import sys
+from ast import literal_eval
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,13 @@ pytest.importorskip("detectron2")
 from detectron2.engine import DefaultPredictor
 from detectron2.modeling import build_model
 from detectron2.utils.file_io import PathManager
-from maskwright.projects.b_pointrend import imagenet, load_config
+from maskwright.projects.b_pointrend import load_config
 from maskwright.projects.b_pointrend.datasets import load_voc_instances
 from maskwright.projects.b_pointrend.evaluation import paper_scores
-from maskwright.projects.launch import main
+from maskwright.projects.launch import load_predictor, main
 from maskwright.projects.launch.checkpoints import load_checkpoint
-from maskwright.projects.launch.detectron import SafeCheckpointer
+from maskwright.projects.launch.detectron import imagenet
+from maskwright.projects.launch.detectron.checkpointer import SafeCheckpointer
 from pycocotools.coco import COCO
 
 from maskwright.files.coco_results import decode_mask, encode_rle
@@ -49,6 +51,57 @@ def test_training_resumes_and_its_losses_fall(trained):
     assert steps[:3] == [19, 39, 59]
     for loss in ("loss_mask", "loss_mask_point"):
         assert logged(trained)[59][loss] < 0.95 * logged(trained)[19][loss]
+
+
+def test_a_finished_cosine_schedule_goes_on_learning(config, tiny, shapes, tmp_path):
+    line = [config, "--resume", "--amp", "--work-dir", str(tmp_path), *tiny, *shapes]
+    line += ["SOLVER.LR_SCHEDULER_NAME", "WarmupCosineLR", "SOLVER.WARMUP_ITERS", "0"]
+    for steps in ("3", "4"):
+        assert main("train", [*line, "DATASETS.TEST", "()", "SOLVER.MAX_ITER", steps]) == 0
+    assert logged(tmp_path)[3]["lr"] == pytest.approx(0.01 * (1 + np.cos(np.pi * 3 / 4)) / 2)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda coco: coco["images"][1].update(file_name="gone.png"), "gone.png: not found"),
+        (lambda coco: coco["images"][1].update(width=64, height=96), "is 96×64 pixels, and 64×96"),
+        (lambda coco: coco["annotations"][0].update(category_id=5), "category_id=5"),
+        (lambda coco: coco["annotations"][0].pop("segmentation"), "lacks its box or its mask"),
+        (lambda coco: coco["annotations"].clear(), "has no object"),
+        (lambda coco: coco["categories"][0].update(name="new"), "has the classes new, odd"),
+    ],
+)
+def test_labels_are_checked_before_training(config, tiny, shapes, tmp_path, capsys, spoil, message):
+    ((_, file, photos),) = literal_eval(shapes[1])
+    coco = json.loads(Path(file).read_text())
+    spoil(coco)
+    (tmp_path / "annotations.json").write_text(json.dumps(coco))
+    data = ["--data", str(tmp_path), "--photos", photos, "--work-dir", str(tmp_path / "run")]
+    assert main("train", [config, *data, *tiny, *shapes]) == 2
+    assert message in capsys.readouterr().err and not (tmp_path / "run").exists()
+
+
+def test_predicted_objects_are_detectron2s_own(config, tiny, trained):
+    weights, options = str(trained / "model_final.pth"), [*tiny, "TEST.CONFIDENT_SCORE", "0"]
+    changes = [f"{key}={value}" for key, value in zip(options[::2], options[1::2], strict=True)]
+    photo = np.full((96, 144, 3), 40, np.uint8)
+    photo[15:75, 30:90][np.tri(60, dtype=bool)] = (220, 60, 0)
+    objects, _ = load_predictor(config, weights, options=changes)(photo)
+    peer = DefaultPredictor(load_config(config, [*tiny, "MODEL.WEIGHTS", weights]))
+    found = peer(photo[..., ::-1])["instances"]
+    found = found[found.pred_masks.any(2).any(1)]
+    assert len(found) and objects.scores[::-1] == pytest.approx(found.scores.numpy())
+    assert [item.category.number for item in objects][::-1] == (3 + 4 * found.pred_classes).tolist()
+    assert (objects.masks[::-1] != found.pred_masks.numpy()).mean() < 1e-4
+
+
+def test_a_config_imports_its_own_plugins_and_no_other(tmp_path, monkeypatch):
+    (tmp_path / "my_plugin.py").write_text("def add_config(cfg):\n    cfg.MY_KEY = 1\n")
+    (tmp_path / "a.yaml").write_text("CUSTOM_IMPORTS: [my_plugin]\nMY_KEY: 2\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    cfg = load_config(tmp_path / "a.yaml")
+    assert cfg.MY_KEY == 2 and "B_POINTREND" not in cfg.MODEL
 
 
 def test_two_processes_score_as_one(config, tiny, shapes, trained, tmp_path):
@@ -122,6 +175,10 @@ def test_no_detections_score_zero(config, tiny, shapes, trained, tmp_path):
             "test_launch.py: not readable",
         ),
         ("train", ["MODEL.B_POINTREND.DECAY", "1"], "decay"),
+        ("train", ["SOLVER.OPTIMIZER", "Lion"], "Give SGD or AdamW"),
+        ("train", ["--device", "abacus"], "'abacus' is not available"),
+        ("train", ["--data", "absent"], "absent: not found. Give --data a COCO file"),
+        ("train", ["--photos", "."], "Add --data"),
     ],
 )
 def test_bad_input_is_one_line(config, tiny, shapes, tmp_path, capsys, action, options, message):

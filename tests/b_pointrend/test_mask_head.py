@@ -12,7 +12,7 @@ from detectron2.structures import BitMasks, Boxes, Instances
 from detectron2.utils.events import EventStorage
 from maskwright.projects.b_pointrend import load_config
 from maskwright.projects.b_pointrend.folded_points import FoldedPoints
-from maskwright.projects.launch.detectron import SafeCheckpointer
+from maskwright.projects.launch.detectron.checkpointer import SafeCheckpointer
 
 from maskwright import InputError
 from maskwright.boundary import grow_and_shrink
@@ -188,7 +188,7 @@ def test_every_config_builds_the_model_of_its_name(config):
         "b": "BPointRendMaskHead",
     }
     paths = sorted(Path(config).parent.glob("*.yaml"))
-    assert len(paths) == 8
+    assert len(paths) == 11
     for path in paths:
         with torch.device("meta"):
             model = build_model(load_config(path, ["MODEL.DEVICE", "meta"]))

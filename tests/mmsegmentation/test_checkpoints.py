@@ -44,11 +44,41 @@ def test_code_in_a_checkpoint_is_not_run(tmp_path, name):
         path.write_bytes(pickle.dumps(content))
     else:
         torch.save(content, path, _use_new_zipfile_serialization=name == "zipped.pth")
-    with safe_loading():
-        for load in (CheckpointLoader.load_checkpoint, torch.load):
-            with pytest.raises(InputError, match=rf"{name}: not loaded.*mkdir"):
-                load(str(path))
+    with safe_loading(), pytest.raises(InputError, match=rf"{name}: not loaded.*mkdir"):
+        CheckpointLoader.load_checkpoint(str(path))
     assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "https://weights.invalid/a.pth",
+        "torchvision://resnet18",
+        "open-mmlab://resnet18_v1c",
+        "mmcls://resnet18",
+    ],
+)
+def test_downloads_are_loaded_as_safely(tmp_path, monkeypatch, source):
+    content = {"state_dict": {"backbone.w": torch.ones(1)}}
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "plain"))
+    monkeypatch.setattr(
+        torch.hub, "download_url_to_file", lambda _, path, **__: torch.save(content, path)
+    )
+    with safe_loading():
+        weights = CheckpointLoader.load_checkpoint(source)["state_dict"]
+        assert list(weights) == ["w" if source.startswith("mmcls") else "backbone.w"]
+        content = MakesFolder(tmp_path / "made")
+        monkeypatch.setenv("TORCH_HOME", str(tmp_path / "code"))
+        with pytest.raises(InputError, match=r"not loaded.*mkdir"):
+            CheckpointLoader.load_checkpoint(source)
+    assert not (tmp_path / "made").exists()
+
+
+def test_no_scheme_is_left_to_mmengines_own_loaders():
+    before = dict(CheckpointLoader._schemes)
+    with safe_loading():
+        owners = {load.__module__.split(".")[0] for load in CheckpointLoader._schemes.values()}
+    assert owners == {"maskwright"} and CheckpointLoader._schemes == before
 
 
 def test_programs_and_config_text_are_not_taken(tmp_path):

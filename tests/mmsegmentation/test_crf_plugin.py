@@ -212,7 +212,7 @@ def test_the_frozen_backbone_gives_the_cores_features(monkeypatch, scene):
             assert (patches, blocks) == (24, (5,))
             return photo[::14, ::14].astype(np.float32)
 
-    monkeypatch.setattr(dense_crf.backbone, "load_backbone", lambda device: Colours())
+    monkeypatch.setattr(dense_crf.backbone, "load_backbone", lambda *_: Colours())
     images = torch.from_numpy(scene(0, (56, 84))[0]).permute(2, 0, 1)[None].float()
     (grid,) = dense_crf.FrozenDINOv2(blocks=[5])(images)
     torch.testing.assert_close(grid, images[..., ::14, ::14] * 3**0.5)

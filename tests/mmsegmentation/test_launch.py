@@ -12,6 +12,8 @@ import pytest
 import torch
 from maskwright.projects import launch as launchers
 from maskwright.projects.launch.checkpoints import load_checkpoint
+from maskwright.projects.launch.mmsegmentation import read_config
+from maskwright.projects.launch.mmsegmentation.predictor import build_model
 from mmengine.runner import IterBasedTrainLoop
 from PIL import Image
 
@@ -64,6 +66,49 @@ def test_an_interrupted_fine_tuning_resumes(tmp_path, user_config, trained, laun
     assert state[0]["step"] == 40
 
 
+@pytest.mark.parametrize("end", ["", ", end=10"])
+def test_a_finished_run_goes_on_at_the_rates_of_a_longer_one(tmp_path, user_config, launch, end):
+    config = tmp_path / "short.py"
+    config.write_text(
+        f"_base_ = [{str(user_config)!r}]\n"
+        "param_scheduler = [\n"
+        "    dict(type='LinearLR', start_factor=0.5, end=3, by_epoch=False),\n"
+        f"    dict(type='PolyLR', power=0.9, begin=3, by_epoch=False{end}),\n"
+        "]\n"
+        "default_hooks = dict(checkpoint=dict(interval=5, max_keep_ckpts=-1))\n"
+    )
+    for steps in (10, 20, 30):
+        launch("train", config, tmp_path, "--resume", options=[f"train_cfg.max_iters={steps}"])
+    saved = {step: load_checkpoint(tmp_path / f"iter_{step}.pth") for step in (10, 15, 25)}
+    for step, steps in ((15, 20), (25, 30)):
+        rate = saved[step]["optimizer"]["param_groups"][0]["lr"]
+        assert rate == pytest.approx(0.005 * (1 - (step - 3) / (steps - 4)) ** 0.9)
+    name = "decode_head.fusion.classifier.weight"
+    assert not torch.equal(saved[10]["state_dict"][name], saved[15]["state_dict"][name])
+
+
+@pytest.mark.parametrize(("picked", "flags"), [("mps", []), ("cuda", ["--device", "cpu"])])
+def test_the_cpu_serves_whatever_mmengine_picks(
+    tmp_path, user_config, launch, monkeypatch, picked, flags
+):
+    monkeypatch.setattr("mmengine.device.utils.DEVICE", picked)
+    for steps in (2, 4):
+        options = [f"train_cfg.max_iters={steps}"]
+        launch("train", user_config, tmp_path, "--amp", "--resume", *flags, options=options)
+    assert launch("test", user_config, tmp_path, tmp_path / "iter_4.pth", *flags)["aAcc"] > 0
+
+
+def test_our_crf_goes_behind_a_stock_config(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        '_base_ = ["mmseg::fcn/fcn_r18-d8_4xb2-80k_cityscapes-512x1024.py"]\n'
+        'custom_imports = dict(imports=["maskwright.projects.dense_crf"])\n'
+        'model = dict(type="WithCRF", crf=dict(type="MeanFieldCRF"))\n'
+    )
+    with torch.device("meta"):
+        model = build_model(read_config(tmp_path / "mine.py").model)
+    assert model.num_classes == 19 and model.crf is not None
+
+
 def test_two_cpu_processes_train_and_give_the_metrics_of_one(tmp_path, user_config, launch):
     # Without the CRF's pull, each photo has errors of its own, which the metrics must add up.
     options = ["model.decode_head.norm_eval=False", "model.crf.bilateral_weight=0"]
@@ -99,12 +144,13 @@ def test_the_frameworks_own_scripts_run_our_configs(tmp_path, user_config, monke
     ("action", "line", "message"),
     [
         ("train", ["absent.py"], "absent.py: no such config"),
-        ("train", ["VOC"], "data/VOCdevkit/VOC2012: not found.*data_root=FOLDER"),
+        ("train", ["VOC"], "data/VOCdevkit/VOC2012: not found.*--data"),
         ("train", ["MINE", "--cfg-options", "oops"], "oops: no value"),
         ("train", ["MINE", "--num-gpus", "2"], "torchrun"),
         ("train", ["MINE", "--cfg-options", "model.crf.wieght=1"], "wieght: no such setting"),
         ("test", ["MINE", "absent.pth"], "absent.pth: no such checkpoint"),
         ("train", ["MINE", "--work-dir", f"{__file__}/out"], "Check the data and the work folder"),
+        ("train", ["MINE", "--device", "abacus"], "'abacus' is not available"),
         ("test", ["MINE"], "needs a checkpoint"),
     ],
 )

@@ -5,10 +5,12 @@ import pytest
 import torch
 from maskwright.projects.launch import segment_with_config
 from maskwright.projects.launch.checkpoints import load_checkpoint
+from maskwright.projects.launch.mmsegmentation import read_config
 from maskwright.projects.psp_fuse.recipe import Recipe
 from PIL import Image
+from safetensors.torch import save_file
 
-from maskwright import InputError
+from maskwright import InputError, config_path
 from maskwright.metrics import iou
 
 
@@ -44,12 +46,12 @@ def test_an_unreadable_photo_is_reported_and_skipped(user_config, scene):
 
 def test_a_checkpoint_fills_all_but_a_classifier_of_another_size(user_config, trained, tmp_path):
     saved = load_checkpoint(trained)["state_dict"]
-    loaded = Recipe(user_config, [1, 2], trained).model.state_dict()
+    loaded = Recipe(read_config(user_config), [1, 2], trained).model.state_dict()
     differing = {key for key in loaded if not torch.equal(loaded[key], saved[key])}
     assert differing == {f"decode_head.fusion.classifier.{part}" for part in ("weight", "bias")}
     torch.save({"other": torch.ones(1)}, tmp_path / "other.pth")
     with pytest.raises(InputError, match=r"other\.pth: it has no backbone\.conv1\.weight"):
-        Recipe(user_config, [1], tmp_path / "other.pth")
+        Recipe(read_config(user_config), [1], tmp_path / "other.pth")
 
 
 def test_bad_input_is_refused_at_the_call(user_config, scene, tmp_path):
@@ -73,3 +75,14 @@ def test_the_command_runs_the_whole_recipe(user_config, photo_set, trained, tmp_
     for truth in (photo_set / "masks").iterdir():
         mask = np.array(Image.open(tmp_path / "masks" / truth.name))
         assert iou(mask, np.array(Image.open(truth))) > 0.9
+
+
+def test_a_folder_of_weights_serves_both_backbones(tmp_path):
+    stem = {"conv1.weight": torch.rand(64, 3, 7, 7)}
+    stem |= {f"bn1.{k}": v for k, v in torch.nn.BatchNorm2d(64).state_dict().items()}
+    save_file(stem, tmp_path / "resnet18.a1_in1k.safetensors")
+    cfg = read_config(config_path("psp_fuse/psp_fuse_dinov2_priors_cpu.py"))
+    recipe = Recipe(cfg, [1], weights=tmp_path)
+    assert torch.equal(recipe.model.backbone.conv1.weight, stem["conv1.weight"])
+    with pytest.raises(InputError, match=r"dinov2\.lvd142m\.safetensors: no such file"):
+        recipe.predictor(np.zeros((28, 42, 3), np.uint8))
