@@ -11,7 +11,7 @@ from maskwright.pipelines.canvas import Canvas
 from maskwright.pipelines.cut import cut_mark, strokes_of
 from maskwright.workspace import Workspace
 from maskwright.workspace.classes import renamed
-from maskwright.workspace.marks import STROKES, MarkState
+from maskwright.workspace.marks import RETOUCHES, STROKES, MarkState
 from maskwright.workspace.store import digest_of
 
 UNDO_STEPS = 100
@@ -115,7 +115,9 @@ class Drawings:
         shape = self.workspace.photos[index].shape
         if not mark.is_drawn:
             objects = Objects.of(shape) if mark.objects is None else mark.objects.resized(shape)
-        elif (objects := result) is None:
+        elif result is not None and is_applied(self.workspace, index):
+            objects = result
+        else:
             objects = cut_mark(self._canvas_of(index), mark, self.workspace.settings.cut)
         strokes = tuple(
             Stroke("object", replace(paint, id=id, category=mark.classes[id]))
@@ -124,6 +126,14 @@ class Drawings:
             for id, paint in strokes_of(mark, shape).items()
         )
         return Drawing(objects, strokes, bool(objects) or mark.objects is not None, mark.absent)
+
+
+def is_applied(workspace: Workspace, index: int) -> bool:
+    """Tell whether a photo's result already follows its own mark, or its lack of one."""
+    with workspace.store.lock:
+        record, digest = workspace.results.record(index), workspace.marks.digest(index)
+        is_retouch = workspace.marks.kind(index) == RETOUCHES
+    return is_retouch or digest == (record["mark"] if record else None)
 
 
 def stamp_of(result: str | None, photo: str, mark: str | None) -> str:

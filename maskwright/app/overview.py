@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from maskwright.app.drawings import stamp_of
+from maskwright.app.drawings import is_applied, stamp_of
 from maskwright.files.exports import FORMATS
 from maskwright.objects import MAX_CLASS, Category
 from maskwright.workspace import Workspace
@@ -80,8 +81,10 @@ class Overview:
 
     def _row(self, index: int, mark: dict[str, Any] | None) -> dict[str, Any]:
         status, (height, width) = self.workspace.status(index), self.workspace.photos[index].shape
-        is_pending = mark is not None and status.version is None  # its mark is not applied yet
-        classes = mark["classes"] if mark and is_pending else status.classes
+        if mark and not is_applied(self.workspace, index):  # the mark is newer than the result
+            classes, is_empty = tuple(mark["classes"]), not (mark["classes"] or mark["drawn"])
+            status = replace(status, confidence=None, is_doubtful=False)
+            status = replace(status, classes=classes, is_empty=is_empty)
         return {
             "width": width,
             "height": height,
@@ -93,8 +96,8 @@ class Overview:
             "stale": status.is_stale,
             "confidence": status.confidence,
             "doubtful": status.is_doubtful,
-            "empty": not (classes or mark["drawn"]) if mark and is_pending else status.is_empty,
-            "classes": classes,
+            "empty": status.is_empty,
+            "classes": status.classes,
             "error": status.error and self._explain(status.error),
         }
 
