@@ -101,6 +101,7 @@ class Command:
             workspace.marks.give(marks)
             after = {entry["digest"] for entry in workspace.marks.entries().values()}
             settings = replace(Settings(**self.settings), automatic=not marks.marks)
+            store.put("run", "footage", None)
             store.put("run", "settings", asdict(settings))
             # Tracking keeps the stretches that a correction does not reach. All else is made again.
             is_correction = inputs != run.get("inputs") or before != after

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,16 @@ import numpy as np
 
 from maskwright.errors import InputError
 from maskwright.files.images import read_photo
-from maskwright.files.photos import PhotoSet, find_photos
+from maskwright.files.photos import PREVIEW_SIDE, PhotoSet, find_photos
 from maskwright.objects import Category, Mark, Objects
+from maskwright.pipelines.legs import sources
+from maskwright.tracking.footage import is_footage
 from maskwright.workspace import legacy
 from maskwright.workspace.classes import classes_of, set_class
 from maskwright.workspace.exports import Exports
 from maskwright.workspace.marks import RETOUCHES, MarkBook, MarkState, painted_digest
 from maskwright.workspace.results import MASKS, Results
-from maskwright.workspace.source import Source, check_same_video, choose_frames, open_clips
+from maskwright.workspace.source import Pixels, Source, check_same_video, choose_frames, open_clips
 from maskwright.workspace.store import Store, digest_of
 
 
@@ -247,7 +249,7 @@ class Workspace:
     def is_tracked(self) -> bool:
         """Tell whether the photos are followed as the frames of a video."""
         settings = self.settings
-        if settings.config or not self.marked_classes() or not settings.track:
+        if settings.config or not self.marked_classes():
             return False
         if settings.track is not None:
             return settings.track
@@ -308,8 +310,6 @@ class Workspace:
             # With no marks, other photos could mean another object.
             names = None if classes else [photo.name for photo in self.photos]
             return [digest_of(shared, sorted(marks.values()), names)] * count
-        from maskwright.pipelines.legs import sources
-
         origins = [""] * count
         for part in self.parts():
             order = [*part.lent, *part.own]
@@ -338,9 +338,16 @@ class Workspace:
         return record is not None and record["mark"] in (None, self.marks.digest(index))
 
     def _is_footage(self) -> bool:
-        from maskwright.tracking.footage import is_footage
+        """Judge by the photos that can be read."""
+        readable = list(range(len(self.photos)))
 
-        try:
-            return is_footage(self.previews())
-        except InputError:
-            return False
+        def read(index: int, longer: int | None) -> np.ndarray:
+            try:
+                return self.source.read(index, longer)
+            except InputError:
+                readable.remove(index)
+                raise
+
+        while True:
+            with suppress(InputError):
+                return is_footage(Pixels(read, readable, PREVIEW_SIDE))

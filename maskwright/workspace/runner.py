@@ -71,10 +71,12 @@ class Runner:
         return self.workspace.is_tracked()
 
     def load_models(self) -> None:
-        """Load the backbone, so that missing weights or a wrong device are named early."""
+        """Load the networks, so that missing weights or a wrong device are named early."""
         from maskwright.models.dino import load_backbone
+        from maskwright.models.sam import load_sam
 
         load_backbone(self.device, self.weights)
+        load_sam(self.device, self.weights)
 
     def segmenter(self, order: Sequence[int] | None = None) -> "Segmenter":
         """Return the segmenter for some photos, by default the set and its marked outsiders."""
@@ -215,8 +217,7 @@ class Runner:
         if settings.config:
             yield from self._fine_tuned(segmenter.photos, priors, calls)
         else:
-            calls |= {"done": task.done} if segmenter.track else {}
-            yield from segmenter.run(priors, rough=is_rough, **calls)
+            yield from segmenter.run(priors, rough=is_rough, done=task.done, **calls)
 
     def _fine_tuned(
         self, photos: Sequence[np.ndarray], priors: Mapping[int, Any], calls: dict[str, Any]
