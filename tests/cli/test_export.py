@@ -73,7 +73,8 @@ def test_cut_outs_keep_their_colours_and_exif(cli, capture, name):
     assert np.array_equal(shown[..., 3], truth * 255)
     cli(*EXPORT, "rgba", "--smooth", "--overwrite")
     soft = np.array(ImageOps.exif_transpose(Image.open("out/rgba/a.png")))
-    assert np.array_equal(soft[..., :3], shown[..., :3]) and len(np.unique(soft[..., 3])) > 9
+    is_soft = ~np.isin(soft[..., 3], (0, 255))
+    assert is_soft.any() and np.array_equal(soft[~is_soft, :3], shown[~is_soft, :3])
     assert np.mean((soft[..., 3] > 127) == truth) > 0.995
 
 

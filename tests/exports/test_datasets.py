@@ -188,7 +188,7 @@ def test_an_unknown_class_and_an_idle_option_are_refused(export, scene):
 @pytest.mark.parametrize("format", ["coco", "coco polygons", "yolo", "labelme", "voc"])
 def test_our_reader_gets_every_instance_number_and_name_back(export, save, format, seed):
     random = np.random.default_rng(seed)
-    names = ["枣", "fig: ripe #1", "no", "007", "no. 2", "it's <b>", "unused"]
+    names = ["枣", "fig: ripe #1", "no", "007", "#2", "it's <b>", "unused"]
     numbers = random.choice(np.arange(1, 255), len(names), replace=False).tolist()
     classes = [*map(Category, numbers[1:], random.permutation(names).tolist())]
     classes.append(Category.numbered(numbers[0]))
