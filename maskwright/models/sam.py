@@ -16,6 +16,7 @@ CELL = 16  # pixels per side of a coarse feature
 STEP = 32  # a picture's sides are multiples of this
 # The labels of a prompt's points.
 PADDING, BACKGROUND, OBJECT, TOP_LEFT, BOTTOM_RIGHT = range(-1, 4)
+NO_PROMPT = np.array([[[0, 0, PADDING]]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,14 +89,27 @@ class Sam:
     def decode(
         self, embedding: Embedding, points: np.ndarray, hints: np.ndarray | None = None
     ) -> Decoded:
-        """Answer prompts, with no memory.
+        """Answer prompts.
 
         Args:
             points: (prompts, count, 3): x and y as shares of the picture, and a label.
             hints: (prompts, h, w) logits of a coarse mask for each prompt, at the logits' size.
         """
-        coarse = embedding.coarse + _constants(self._network).no_memory
-        return self._decode(replace(embedding, coarse=coarse), points, hints)
+        if hints is None:
+            dense = _constants(self._network).no_hint.repeat(len(points), axis=0)
+        else:
+            (dense,) = self._network.run("hint", hints.astype(np.float32)[:, None])
+        # The network was trained with one padding point at the end of every prompt.
+        end = np.broadcast_to([0, 0, PADDING], (len(points), 1, 3))
+        outputs = self._network.run(
+            "decode",
+            embedding.fine,
+            embedding.middle,
+            embedding.coarse + (_constants(self._network).no_memory + dense),
+            _positions(self._network, *embedding.grid).decoder,
+            np.concatenate([points, end], axis=1, dtype=np.float32),
+        )
+        return Decoded(*outputs)
 
     def memorise(
         self,
@@ -111,8 +125,11 @@ class Sam:
         kept = slice(None) if cells is None else cells.ravel()
         return Memory(values[kept], _positions(self._network, rows, columns).centres[kept], pointer)
 
-    def recall(self, embedding: Embedding, memories: Sequence[tuple[int, Memory]]) -> Decoded:
-        """Find the remembered object. Each memory has an age: 0 if marked, else 1 to 6 frames."""
+    def recall(self, embedding: Embedding, memories: Sequence[tuple[int, Memory]]) -> Embedding:
+        """Return features in which `decode` finds the remembered object, also with no prompt.
+
+        Each memory has an age: 0 if it was marked, or else 1 to 6 frames.
+        """
         constants, (rows, columns) = _constants(self._network), embedding.grid
         positions, size = _positions(self._network, rows, columns), np.float32([columns, rows])
         values, keys, places = [], [], []
@@ -134,26 +151,7 @@ class Sam:
             np.concatenate(places),
         )
         coarse = tokens[0].T.reshape(embedding.coarse.shape)
-        return self._decode(replace(embedding, coarse=coarse), np.float32([[[0, 0, PADDING]]]))
-
-    def _decode(
-        self, embedding: Embedding, points: np.ndarray, hints: np.ndarray | None = None
-    ) -> Decoded:
-        if hints is None:
-            dense = _constants(self._network).no_hint.repeat(len(points), axis=0)
-        else:
-            (dense,) = self._network.run("hint", hints.astype(np.float32)[:, None])
-        # The network was trained with one padding point at the end of every prompt.
-        end = np.broadcast_to([0, 0, PADDING], (len(points), 1, 3))
-        outputs = self._network.run(
-            "decode",
-            embedding.fine,
-            embedding.middle,
-            embedding.coarse + dense,
-            _positions(self._network, *embedding.grid).decoder,
-            np.concatenate([points, end], axis=1, dtype=np.float32),
-        )
-        return Decoded(*outputs)
+        return replace(embedding, coarse=coarse - constants.no_memory)  # which `decode` adds
 
 
 @lru_cache(2)

@@ -21,7 +21,7 @@ from maskwright.objects import Box, Category, Object, Objects
 from maskwright.tracking.crops import Crop, crop_around, cut_sides, extended, shared_crops
 from maskwright.tracking.parameters import OutlineParameters
 from maskwright.tracking.pieces import contested, exclusive, missed, without_crumbs, without_specks
-from maskwright.tracking.recall import Outline, candidates, remember, remember_mark
+from maskwright.tracking.recall import Outline, recall, remember, remember_mark
 
 KEPT_CROPS, KEPT_OUTLINES = 32, 1000  # about 200 and 80 MB
 T = TypeVar("T")
@@ -109,11 +109,11 @@ class Outliner:
     ) -> Outline:
         """Recall the object. The network follows one instance, so it is then shown the others."""
         key = crop.digest, memories
-        first = self._once(self._answers, key, lambda: candidates(crop, memories)[0])
+        first = self._once(self._answers, key, recall, crop, memories)
         if not missed(cover > 0.5, first.logits > 0, patch, self.parameters.missed_share).any():
             return first
         shown = remember(crop, (4 * cover - 1.5).clip(0, 1))
-        second = candidates(crop, [*memories, (1, shown)])[0]
+        second = recall(crop, [*memories, (1, shown)])
         return replace(second, logits=np.maximum(first.logits, second.logits))
 
     def _crop(self, photo: np.ndarray, box: Box, cells: float) -> Crop:

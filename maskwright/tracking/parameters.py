@@ -38,9 +38,13 @@ class TrackParameters:
         shrinking: The expected size falls to no less than this share in one frame, so that the crop
             still holds an object that passes behind something.
         inertia: The share of an object's velocity that it keeps from frame to frame.
+        crossing: Two objects cross if this share of each one's expected mask lies on the other's.
+        crossing_inertia: The inertia of the velocity that carries an object through a crossing.
+        crossing_pull: During a crossing, how far an object moves towards its mask.
         stride: The older of the two remembered frames is renewed this often.
         trusted_iou: An outline with a lower predicted IoU is not remembered.
         motion_weight: How much a candidate's overlap with the expected mask adds to that IoU.
+        stray: An outline is questioned if this share of the expected area lies elsewhere.
         patience: For this many frames, a hidden object is looked for where it is expected.
     """
 
@@ -48,7 +52,11 @@ class TrackParameters:
     margin: float = 0.15
     shrinking: float = 0.95
     inertia: float = 0.5
+    crossing: float = 0.1
+    crossing_inertia: float = 0.85
+    crossing_pull: float = 0.2
     stride: int = 5
     trusted_iou: float = 0.6
-    motion_weight: float = 0.2
+    motion_weight: float = 0.5
+    stray: float = 0.4
     patience: int = 6

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from maskwright.models.sam import PADDING, Memory
+from maskwright.models.sam import NO_PROMPT, Embedding, Memory, Sam
 from maskwright.resampling import resize
 from maskwright.tracking.crops import Crop
 
@@ -37,16 +37,19 @@ def remember_mark(crop: Crop, mask: np.ndarray) -> Memory:
     rows, columns = crop.embedding.logits_shape
     soft = resize(mask * np.uint8(255), 4 * rows, 4 * columns) / np.float32(255)
     hint = 20 * resize(soft, rows, columns) - 10
-    decoded = crop.sam.decode(crop.embedding, np.array([[[0, 0, PADDING]]]), hint[None])
+    decoded = crop.sam.decode(crop.embedding, NO_PROMPT, hint[None])
     return remember(crop, soft, decoded.pointers[0, 0])
 
 
-def candidates(crop: Crop, memories: Sequence[tuple[int, Memory]]) -> list[Outline]:
-    """Return the network's three outlines of a remembered object, the most promising first."""
-    logits, ious, pointers, presence = (
-        part[0] for part in crop.sam.recall(crop.embedding, memories)
-    )
+def candidates(recalled: Embedding, sam: Sam, prompt: np.ndarray = NO_PROMPT) -> list[Outline]:
+    """Return the network's three outlines of a recalled object, the most promising first."""
+    logits, ious, pointers, presence = (part[0] for part in sam.decode(recalled, prompt))
     return [
         Outline(logits[i].copy(), float(ious[i]), float(presence), pointers[i])
         for i in 1 + np.argsort(-ious[1:], kind="stable")
     ]
+
+
+def recall(crop: Crop, memories: Sequence[tuple[int, Memory]]) -> Outline:
+    """Return the best outline of a remembered object. Each memory comes with its age."""
+    return candidates(crop.sam.recall(crop.embedding, memories), crop.sam)[0]

@@ -51,10 +51,12 @@ class Track:
         self.centre, self.velocity = centre_of(item), np.zeros(2)
         self._whole, self._whole_centre = item, self.centre  # as last seen clear of other objects
         self._size = np.array(item.box.shape[::-1], float)
-        self._speed_is_known, self.unseen = False, 0
+        self._drift = np.zeros(2)  # the velocity over a longer time
+        self._moves = self._since = self.unseen = 0
 
     def advance(self) -> None:
         self.centre = self.centre + self.velocity
+        self._since += 1
 
     @property
     def expected(self) -> Object:
@@ -75,25 +77,27 @@ class Track:
         sightings = zip((0, 1, 4), [self.mark, *self.recent], strict=False)
         return [(age, one.seen_from(box, self.centre)) for age, one in sightings]
 
-    def move_to(self, item: Object, is_crossing: bool) -> bool:
-        """Take note of where the object is. Returns whether it was seen clear of other objects.
-
-        While it crosses another and part of it is missing, its visible centre would mislead. It
-        then keeps its velocity, and only moves as far as it must to hold what is visible.
-        """
-        p, self.unseen = self.parameters, 0
-        if is_crossing and not 0.85 < item.area / self._whole.area < 1.15:
-            beyond = np.subtract(item.box, self.expected.box)
-            self.centre = self.centre + (beyond[:2].clip(max=0) + beyond[2:].clip(0)) / 2
-            return False
-        centre = centre_of(item)
-        inertia = (0.8 if is_crossing else p.inertia) if self._speed_is_known else 0
-        self.velocity = self.velocity + (1 - inertia) * (centre - self.centre)
+    def move_to(self, item: Object) -> None:
+        """Take note of where the object is, when no other is in the way."""
+        p, centre = self.parameters, centre_of(item)
+        self._moves += 1
+        moved = (centre - self._whole_centre) / self._since
+        self.velocity += max(1 - p.inertia, 1 / self._moves) * (moved - self.velocity)
+        self._drift += max(1 - p.crossing_inertia, 1 / self._moves) * (moved - self._drift)
         self._size = np.maximum(item.box.shape[::-1], p.shrinking * self._size)
-        self.centre, self._speed_is_known = centre, True
-        if not is_crossing:
-            self._whole, self._whole_centre = item, centre
-        return True
+        self._whole, self._whole_centre, self.centre, self._since = item, centre, centre, 0
+
+    def pass_by(self, item: Object | None) -> None:
+        """Keep on course while crossing another object.
+
+        The mask may now lack a part, or hold one of the other object. So it only pulls a little,
+        and only if it has about the object's size.
+        """
+        self.velocity = self._drift.copy()
+        if item is not None and 0.8 < item.area / self._whole.area < 1.2:
+            error = centre_of(item) - self.centre
+            self.centre = self.centre + self.parameters.crossing_pull * error
+            self._drift += self.parameters.crossing_pull**2 / 3 * error
 
     def remember(self, memory: Memory, box: Box) -> None:
         renews_older = self._trusted % self.parameters.stride == 1

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import combinations
 from operator import sub
 
 import cv2
@@ -10,20 +11,20 @@ import numpy as np
 from scipy.special import expit
 
 from maskwright.metrics import iou
-from maskwright.models.sam import Sam
+from maskwright.models.sam import BACKGROUND, Sam
 from maskwright.objects import Box, Object
 from maskwright.resampling import resize
 from maskwright.threads import run_each
 from maskwright.tracking.crops import Crop, crop_around, cut_sides, extended, shared_crops
 from maskwright.tracking.parameters import TrackParameters
 from maskwright.tracking.pieces import contested, exclusive
+from maskwright.tracking.prompts import deepest_point
 from maskwright.tracking.recall import Outline, candidates, remember, remember_mark
 from maskwright.tracking.track import Sighting, Track, centre_of
 
 # From the (objects, h, w) logits of a crop and its pixels to the objects' boolean masks.
 Enlarge = Callable[[np.ndarray, np.ndarray], Sequence[np.ndarray]]
 Seen = tuple[Object, Outline, Crop]
-CROSSING = 0.05  # objects cross if this share of one's expected mask lies on the other's
 
 
 class Tracker:
@@ -58,14 +59,17 @@ class Tracker:
             if track.unseen <= p.patience and (reach := track.reach & Box.whole(frame.shape)).area:
                 boxes[id] = crop_around(reach, frame.shape, p.margin)
         crossing = self._crossing(list(boxes))
-        groups = run_each(partial(self._outline, frame, crossing), shared_crops(boxes, p.cells))
+        groups = run_each(partial(self._outline, frame), shared_crops(boxes, p.cells))
         seen = {item.id: (item, outline, crop) for group in groups for item, outline, crop in group}
         items = [item for item in exclusive([one[0] for one in seen.values()]) if item.box.area]
+        visible = {item.id: item for item in items}
         for id, track in self.tracks.items():
-            track.unseen = 1 if id in crossing else track.unseen + 1
-        for item in items:
-            if self.tracks[item.id].move_to(item, item.id in crossing):
-                self._remember(*seen[item.id])
+            track.unseen = 0 if id in visible else 1 if id in crossing else track.unseen + 1
+            if id in crossing:
+                track.pass_by(visible.get(id))
+            elif id in visible:
+                track.move_to(visible[id])
+                self._remember(*seen[id])
         return items
 
     def find_again(
@@ -76,7 +80,7 @@ class Tracker:
         trial = Track(replace(guess, id=id, category=track.expected.category), track.mark, p)
         trial.recent, self.tracks[id] = track.recent, trial
         box = crop_around(guess.box, frame.shape, 2 * p.margin)
-        for item, outline, crop in self._outline(frame, set(), (box, p.cells, [id])):
+        for item, outline, crop in self._outline(frame, (box, p.cells, [id])):
             least = min(item.area, guess.area) / 2
             item = reduce(sub, taken, item)
             if outline.iou > p.trusted_iou and (item & guess).area > least:
@@ -99,23 +103,20 @@ class Tracker:
         return sightings
 
     def _crossing(self, ids: list[int]) -> set[int]:
-        expected = [self.tracks[id].expected for id in ids]
         return {
-            one.id
-            for one in expected
-            for other in expected
-            if other is not one and (one & other).area > CROSSING * one.area
+            item.id
+            for one, other in combinations([self.tracks[id].expected for id in ids], 2)
+            if (one & other).area > self.parameters.crossing * max(one.area, other.area)
+            for item in (one, other)
         }
 
-    def _outline(
-        self, frame: np.ndarray, crossing: set[int], group: tuple[Box, float, list[int]]
-    ) -> list[Seen]:
+    def _outline(self, frame: np.ndarray, group: tuple[Box, float, list[int]]) -> list[Seen]:
         """Outline the objects that share a crop, which is extended if one goes on beyond it."""
         box, cells, ids = group
         for _ in range(2):
             crop = Crop(self.sam, frame, box, cells)
             masks = {id: self._expected_in(crop, id) for id in ids}
-            outlines = {id: self._choose(crop, id, masks[id]) for id in ids}
+            outlines = {id: self._choose(crop, id, masks) for id in ids}
             outlines = {id: one for id, one in outlines.items() if one.presence > 0}
             if not outlines:
                 return []
@@ -139,13 +140,26 @@ class Tracker:
         mask = self.tracks[id].expected.mask_in(crop.box)
         return cv2.resize(mask.view(np.uint8), crop.logits_shape[::-1]).view(bool)
 
-    def _choose(self, crop: Crop, id: int, expected: np.ndarray) -> Outline:
-        """Take the candidate that the network rates best, with motion as further evidence."""
-        weight = self.parameters.motion_weight
-        return max(
-            candidates(crop, self.tracks[id].memories(crop.box)),
-            key=lambda one: one.iou + weight * iou(one.logits > 0, expected),
-        )
+    def _choose(self, crop: Crop, id: int, expected: dict[int, np.ndarray]) -> Outline:
+        """Outline one object, with its motion as evidence.
+
+        The network cannot tell twins apart. So if much of its outline strays from where the object
+        should be, it is asked again with a click on that place and one against the stray part.
+        """
+        p, own = self.parameters, expected[id]
+        recalled = self.sam.recall(crop.embedding, self.tracks[id].memories(crop.box))
+
+        def merit(outline: Outline) -> float:
+            return outline.iou + p.motion_weight * iou(outline.logits > 0, own)
+
+        best = max(candidates(recalled, self.sam), key=merit)
+        stray = (best.logits > 0) & ~own
+        alone = own & (np.sum([*expected.values()], axis=0) == 1)
+        if best.presence < 0 or stray.sum() < p.stray * own.sum() or alone.sum() <= own.sum() / 5:
+            return best
+        clicks = np.concatenate([deepest_point(alone), deepest_point(stray, BACKGROUND)])[None]
+        others = [one for one in candidates(recalled, self.sam, clicks) if one.iou > p.trusted_iou]
+        return max([best, *others], key=merit)
 
     def _remember(self, item: Object, outline: Outline, crop: Crop) -> None:
         if outline.iou > self.parameters.trusted_iou:

@@ -7,7 +7,7 @@ from skimage import data as samples
 from maskwright.metrics import iou
 from maskwright.models.dino import load_backbone, unit
 from maskwright.models.graph import normalised
-from maskwright.models.sam import OBJECT, PADDING, load_sam
+from maskwright.models.sam import NO_PROMPT, OBJECT, PADDING, load_sam
 from maskwright.models.weights import DINO, SAM, find_weights
 from maskwright.resampling import resize
 
@@ -63,7 +63,7 @@ def test_recall_agrees_with_the_librarys_video_model(stock, device):
     first, second, mask, pointer, expected = stock
     sam = load_sam(device)
     memory = sam.memorise(sam.encode(first, 256), mask, pointer)
-    decoded = sam.recall(sam.encode(second, 256), [(0, memory)])
+    decoded = sam.decode(sam.recall(sam.encode(second, 256), [(0, memory)]), NO_PROMPT)
     logits = decoded.logits[0, 1 + decoded.ious[0, 1:].argmax()]
     assert 0.05 < (expected > 0).mean() < 0.5
     assert iou(logits > 0, expected > 0) > 0.93
