@@ -2,19 +2,47 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
-from maskwright.matching.likeness import Exemplars, Match
+from maskwright.matching.exemplars import Exemplars
+from maskwright.matching.parameters import MatchParameters
+from maskwright.matching.prototype import Prototype
 from maskwright.matching.regression import Projection, Regression, calibrate
 from maskwright.matching.views import View, Views, box_around, class_covers
 from maskwright.objects import Box, Category, Objects
 
-MARGIN = 0.15  # around the object in a zoomed view, as a share of its size
-FAINT = 0.35  # the cover that draws a patch into the zoomed view
-FOUND_WEIGHT = 0.3  # of a photo that we masked, against a mark
-SURROUNDINGS = 0.75  # a patch at a photo's border is background if its claim is under this
+
+@dataclass(frozen=True)
+class Match:
+    """What a view shows of one class.
+
+    Attributes:
+        cover: (rows, columns), about 0 outside the object and 1 inside.
+        strength: The regression's own score inside, which is near 1 when it is sure.
+        evidence: How much the object resembles the class, up to 1.
+        threshold: The evidence that it needs to count as present.
+    """
+
+    cover: np.ndarray
+    strength: float
+    evidence: float
+    threshold: float
+
+    @property
+    def is_present(self) -> bool:
+        return self.evidence > self.threshold and bool((self.cover > 0.5).any())
+
+    @property
+    def crispness(self) -> float:
+        """The share of the object's patches that are clearly on it."""
+        return np.count_nonzero(self.cover > 0.65) / max(np.count_nonzero(self.cover > 0.35), 1)
+
+    @property
+    def confidence(self) -> float:
+        """From 0 to 1: low for a close call on presence, a faint score or a vague outline."""
+        margin = min(0.5 + 4 * abs(self.evidence - self.threshold), 1)
+        return margin * (self.crispness * min(self.strength / 0.9, 1) if self.is_present else 1)
 
 
 @dataclass(frozen=True)
@@ -40,49 +68,47 @@ class Finding:
 class Matcher:
     """Learns classes from marked photos, and finds them in others.
 
-    `add_mark` and the `learn` methods must not run beside any other call. The rest may.
+    `add_mark` and `learn` must not run beside any other call. The rest may.
 
     Args:
-        sample: Whole views of a few photos like those to come. One is enough.
+        projection: Made from a few photos like those to come. It holds the parameters.
         everywhere: Take every class as present, however weak the evidence.
     """
 
-    def __init__(self, sample: Sequence[View], everywhere: bool = False):
-        self._everywhere = everywhere
-        self._inputs = lru_cache(maxsize=40)(Projection(sample))
-        self._regression = Regression()
+    def __init__(self, projection: Projection, everywhere: bool = False):
+        self._inputs, self._everywhere = projection, everywhere
+        self.parameters: MatchParameters = projection.parameters
+        self._regression = Regression(self.parameters.ridge)
         self._exemplars: dict[Category, Exemplars] = {}
+        self.prototypes: dict[Category, Prototype] = {}
 
     @property
     def categories(self) -> list[Category]:
         """The classes marked so far, by number."""
-        return sorted(self._exemplars, key=lambda kind: kind.number)
+        return sorted(self.prototypes, key=lambda kind: kind.number)
 
     def add_mark(self, views: Views, objects: Objects) -> None:
         """Learn a mark. It speaks of its own classes only, but an empty one says all are absent."""
-        whole = Box.whole(objects.shape)
-        covers = class_covers(objects, whole, views.whole.grid)
+        covers = class_covers(objects, Box.whole(objects.shape), views.whole.grid)
         for kind in covers:
-            self._exemplars.setdefault(kind, Exemplars())
+            self._exemplars.setdefault(kind, Exemplars(self.parameters))
+            self.prototypes.setdefault(kind, Prototype(self.parameters))
         self._learn(views.whole, covers, is_mark=True)
         if covers and views.can_zoom:
-            box = box_around(np.any([*covers.values()], axis=0), MARGIN, objects.shape)
+            cells = np.any([*covers.values()], axis=0)
+            box = box_around(cells, self.parameters.zoom_margin, objects.shape)
             view = views.zoom(box)
             self._learn(view, class_covers(objects, box, view.grid), is_mark=True)
 
     def learn(self, views: Views, finding: Finding, objects: Objects) -> None:
-        """Learn from the objects that were outlined from `finding`, with less weight."""
-        boxes = {finding.view: finding.box, views.whole: Box.whole(objects.shape)}
-        for view, box in boxes.items():
-            self._learn(view, class_covers(objects, box, view.grid), is_mark=False)
-
-    def learn_surroundings(self, whole: View) -> None:
-        """Take what lies at a photo's border, and is unlike the objects, as background."""
-        border = np.ones(whole.grid, bool)
-        border[2:-2, 2:-2] = False
-        claims = np.max([one.claims(whole) for one in self._exemplars.values()], axis=0)
-        rows = self._inputs(whole)[border.ravel() & (claims < SURROUNDINGS)]
-        self._regression.learn(rows, {}, FOUND_WEIGHT)
+        """Learn from the objects, if any, that were outlined from `finding`, with less weight."""
+        for kind, match in finding.matches.items():
+            self.prototypes[kind].observe(match.evidence)
+        evidence = [finding.matches[kind].evidence for kind in objects.categories.values()]
+        if max(evidence, default=-1) > self.parameters.learnt_evidence:
+            boxes = {finding.view: finding.box, views.whole: Box.whole(objects.shape)}
+            for view, box in boxes.items():
+                self._learn(view, class_covers(objects, box, view.grid), is_mark=False)
 
     def familiarity(self, wholes: Sequence[View]) -> np.ndarray:
         """Rate photos: higher where an object scores strongly and little else is new."""
@@ -93,30 +119,45 @@ class Matcher:
     def find(self, views: Views) -> Finding:
         """Match the whole photo and then, if `views` can zoom, the part that holds the objects."""
         finding = Finding(Box.whole(views.photo.shape), views.whole, self._matches(views.whole))
-        return self._zoomed(views, finding) if views.can_zoom else finding
-
-    def _zoomed(self, views: Views, first: Finding) -> Finding:
-        cells = np.any([match.cover > FAINT for match in first.matches.values()], axis=0)
-        if not cells.any():  # an object smaller than a patch leaves only a faint peak
-            scores = np.max([*self._scores(first.view).values()], axis=0)
-            cells = scores == scores.max()
-        box = box_around(cells, MARGIN, views.photo.shape)
+        if not views.can_zoom:
+            return finding
+        box = box_around(self._zoom_cells(finding), self.parameters.zoom_margin, views.photo.shape)
         view = views.zoom(box)
         return Finding(box, view, self._matches(view))
 
+    def _zoom_cells(self, finding: Finding) -> np.ndarray:
+        """Choose the patches to zoom in on. An object smaller than a patch is only a faint peak."""
+        p = self.parameters
+        covers = [m.cover * min(m.strength / p.full_strength, 1) for m in finding.matches.values()]
+        cover = np.max(covers, axis=0)
+        return cover >= min(p.zoom_cover, cover.max())
+
     def _learn(self, view: View, covers: dict[Category, np.ndarray], is_mark: bool) -> None:
         targets = {kind.number: cover.ravel() for kind, cover in covers.items()}
-        weight = 1.0 if is_mark else FOUND_WEIGHT
+        weight = 1.0 if is_mark else self.parameters.learnt_weight
         self._regression.learn(self._inputs(view), targets, weight, is_partial=is_mark)
         for kind, cover in covers.items():
             self._exemplars[kind].learn(view, cover, is_mark)
+            self.prototypes[kind].learn(view, cover, is_mark)
 
     def _scores(self, view: View) -> dict[Category, np.ndarray]:
         scores = self._regression.scores(self._inputs(view))
         return {kind: scores[kind.number].reshape(view.grid) for kind in self.categories}
 
     def _matches(self, view: View) -> dict[Category, Match]:
-        return {
-            kind: self._exemplars[kind].check(view, scores, self._everywhere)
-            for kind, scores in self._scores(view).items()
-        }
+        scores = self._scores(view)
+        best = np.max([*scores.values()], axis=0)
+        return {kind: self._match(kind, view, outbid(own, best)) for kind, own in scores.items()}
+
+    def _match(self, kind: Category, view: View, scores: np.ndarray) -> Match:
+        prototype = self.prototypes[kind]
+        scores = self._exemplars[kind].suppress_dissimilar_patches(view, scores)
+        cover, strength = calibrate(scores, self.parameters.least_level)
+        cover = prototype.drop_dissimilar_regions(view, cover)
+        threshold = -1.0 if self._everywhere else prototype.threshold
+        return Match(cover, strength, prototype.evidence(view, cover, strength), threshold)
+
+
+def outbid(scores: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """Lower one class's scores by the lead of the `best` class, so that it claims no other's."""
+    return scores - np.minimum(best - scores, scores.clip(0))

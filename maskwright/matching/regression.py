@@ -5,37 +5,43 @@ It keeps only the sums of its normal equations, so it does not grow with what it
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from maskwright.matching.parameters import MatchParameters
 from maskwright.matching.views import View
-
-COMPONENTS = 384
-# Late blocks count most, so that an unseen part follows its meaning rather than its colour.
-BLOCK_WEIGHTS = (0.5, 0.7, 1.0, 1.4)
-COLOUR_WEIGHT = 0.2
-RIDGE = 0.2
 
 
 class Projection:
     """Maps a view to the regression's inputs: principal components, colours and a constant."""
 
-    def __init__(self, views: Sequence[View]):
+    def __init__(self, views: Sequence[View], parameters: MatchParameters):
         stride = 1 + sum(len(view.colours) for view in views) // 3000
         sample = np.concatenate([view.features()[::stride] for view in views])
         channels = sample.shape[1]
-        weights = np.repeat(np.array(BLOCK_WEIGHTS, np.float32), channels // len(BLOCK_WEIGHTS))
+        self.parameters, blocks = parameters, parameters.block_weights
+        weights = np.repeat(np.array(blocks, np.float32), channels // len(blocks))
         self._mean = sample.mean(axis=0)
         sample = (sample - self._mean) * weights
         # Two rounds of subspace iteration. The regression is indifferent to the axes within.
-        basis = np.random.default_rng(0).standard_normal((channels, COMPONENTS), np.float32)
+        shape = channels, parameters.components
+        basis = np.random.default_rng(0).standard_normal(shape, np.float32)
         for _ in range(2):
             basis = _orthonormal(sample.T @ (sample @ basis) + 1e-2 * basis)
         self._basis = basis * weights[:, None]
+        self._known = WeakKeyDictionary[View, np.ndarray]()
 
     def __call__(self, view: View) -> np.ndarray:
+        """Return a view's (patches, inputs) rows. They are kept for as long as the view is."""
+        if view not in self._known:
+            self._known[view] = self._project(view)
+        return self._known[view]
+
+    def _project(self, view: View) -> np.ndarray:
         deep = (view.features() - self._mean) @ self._basis
-        return np.hstack([deep, view.colours * COLOUR_WEIGHT, np.ones((len(deep), 1), np.float32)])
+        constant = np.ones((len(deep), 1), np.float32)
+        return np.hstack([deep, view.colours * self.parameters.colour_weight, constant])
 
 
 def _orthonormal(columns: np.ndarray) -> np.ndarray:
@@ -46,7 +52,8 @@ def _orthonormal(columns: np.ndarray) -> np.ndarray:
 class Regression:
     """Learns classes from (patches, inputs) rows, and scores other rows."""
 
-    def __init__(self) -> None:
+    def __init__(self, ridge: float):
+        self._ridge = ridge
         # The sums are kept by the classes that their rows speak of. No class stands for all.
         self._grams: dict[frozenset[int], np.ndarray] = {}
         self._moments: dict[int, np.ndarray] = {}
@@ -95,14 +102,15 @@ class Regression:
 
     def _gram(self, sums: Iterable[frozenset[int]]) -> np.ndarray:
         gram = np.sum([self._grams[known] for known in sums], axis=0)
-        return gram + RIDGE * np.eye(len(gram), dtype=np.float32)
+        return gram + self._ridge * np.eye(len(gram), dtype=np.float32)
 
 
 def calibrate(scores: np.ndarray, least: float = 0.05) -> tuple[np.ndarray, float]:
     """Stretch one object's scores from its background's level, 0, to its own, 1.
 
     The less a view resembles what was learnt, the lower all its scores are. So the two levels
-    are found per view, and the object's is taken as at least `least`. Also returns that level.
+    are found per view. The object's level is raised towards `least`, but not so far that nothing
+    is left of the object. Also returns that level as it was found.
     """
     ranked = np.sort(scores, axis=None)
     low, high = 0.0, max(float(ranked[-min(3, len(ranked))]), 0.05)
@@ -112,4 +120,4 @@ def calibrate(scores: np.ndarray, least: float = 0.05) -> tuple[np.ndarray, floa
             break
         high = float(ranked[split + int(0.7 * (len(ranked) - split))])
         low = min(float(ranked[split // 2]), 0.4 * high)  # an object may fill the whole view
-    return (scores - low) / (max(high, least) - low), max(high, 0.01)
+    return (scores - low) / (max(high, min(least, 1.33 * high)) - low), high

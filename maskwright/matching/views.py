@@ -11,7 +11,7 @@ from maskwright.models.dino import Backbone, unit
 from maskwright.objects import Box, Category, Objects
 from maskwright.resampling import halve, resize
 
-# Early blocks know texture and late ones meaning. The later half alone judges likeness.
+# Early blocks know texture and late ones meaning. The later half alone judges similarity.
 BLOCKS = (2, 5, 8, 11)
 DETAIL = 8  # pixels per patch side, in a view's picture
 _COLOUR_BINS = [  # centres along L, a and b
@@ -77,6 +77,13 @@ class View:
         """Return unit vectors from the later half of `BLOCKS`."""
         half = len(self.step_sizes) // 2
         return unit(self.steps.reshape(-1, 2 * half)[patches, half:] * self.step_sizes[half:])
+
+    def pooled(self, weights: np.ndarray) -> np.ndarray:
+        """Return the unit mean of the last block's features, with a weight for each patch."""
+        size = len(self.step_sizes) // len(BLOCKS)
+        used = weights > 0
+        mean = weights[used].astype(np.float32) @ self.steps[..., -size:][used]
+        return unit(mean * self.step_sizes[-size:])
 
 
 @dataclass(frozen=True)

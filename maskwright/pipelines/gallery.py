@@ -8,6 +8,8 @@ from itertools import groupby
 import numpy as np
 
 from maskwright.errors import InputError
+from maskwright.matching.parameters import MatchParameters
+from maskwright.matching.regression import Projection
 from maskwright.matching.views import View, Views, encode_views
 from maskwright.models.dino import Backbone
 from maskwright.objects import Box
@@ -26,6 +28,7 @@ class Gallery:
         self._ahead: dict[int, View] = {}
         self._zooms: dict[int, dict[Box, View]] = {}
         self._digests: dict[int, bytes] = {}
+        self._projections: dict[tuple[MatchParameters | View, ...], Projection] = {}  # the last one
 
     def digest(self, index: int) -> bytes:
         """Return a digest of a photo's content. Sorting by it makes names and order irrelevant."""
@@ -46,6 +49,13 @@ class Gallery:
         """Return the views of photo `index`, whose pixels at full size are `photo`."""
         whole, zooms = self.whole(index), self._zooms.get(index, {})
         return Views(photo, whole, self._backbone, self._quality.zoom_patches, zooms)
+
+    def projection(self, sample: Sequence[View], parameters: MatchParameters) -> Projection:
+        """Return the projection for some views. It is kept until another is asked for."""
+        key = parameters, *sample
+        if key not in self._projections:
+            self._projections = {key: Projection(sample, parameters)}
+        return self._projections[key]
 
     def batches(self, indices: list[int]) -> Iterator[list[int]]:
         """Yield sorted `indices` in batches. On a GPU, each one's whole views are then ready."""

@@ -45,5 +45,4 @@ class Predictor:
 
     def learn(self, views: Views, prediction: Prediction) -> None:
         """Learn from a prediction, so that photos which resemble this one come out better."""
-        if len(prediction.objects):
-            self.matcher.learn(views, prediction.finding, prediction.objects)
+        self.matcher.learn(views, prediction.finding, prediction.objects)

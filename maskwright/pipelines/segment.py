@@ -12,6 +12,7 @@ import numpy as np
 from maskwright import arrays
 from maskwright.errors import InputError
 from maskwright.matching.matcher import Matcher
+from maskwright.matching.parameters import MatchParameters
 from maskwright.matching.views import View, Views
 from maskwright.models.devices import default_device
 from maskwright.models.dino import load_backbone
@@ -29,6 +30,7 @@ from maskwright.tracking.footage import is_footage
 KEY_PHOTOS = 32  # the most unmarked photos that a run learns from
 KEY_MARKS = 8  # the most marked photos that shape the projection; all of them are learnt
 GROWTH_STEP = 2  # key photos masked side by side; fixed, so that threads do not change results
+DOUBTFUL = 0.7  # a result with less confidence is worth a look
 Marks = Mapping[int, Objects | np.ndarray]
 Progress = Callable[[str, int, int], None]
 OnError = Callable[[int, InputError], None]
@@ -37,7 +39,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Result:
-    """One photo's objects. `confidence` runs from 0 to 1, and under 0.5 it is worth a look."""
+    """One photo's objects. `confidence` is their expected IoU with the truth, empty or not."""
 
     index: int
     objects: Objects
@@ -81,7 +83,7 @@ class Segmenter:
         self.photos, self.previews = photos, photos if previews is None else previews
         self.device, self.weights = str(device or default_device()), weights
         self.track, self.instances, self.everywhere = track, instances, everywhere
-        self.quality = QUALITIES[quality]
+        self.quality, self.matching = QUALITIES[quality], MatchParameters()
         self.gallery = Gallery(self.previews, load_backbone(self.device, weights), self.quality)
         self.outliner = Outliner(load_sam(self.device, weights), self.quality.outline)
 
@@ -96,7 +98,8 @@ class Segmenter:
 
     def predictor(self, sample: Sequence[View]) -> Predictor:
         """Return a predictor with these settings and no marks, for photos like `sample`."""
-        return Predictor(Matcher(sample, self.everywhere), self.outliner.fresh())
+        matcher = Matcher(self.gallery.projection(sample, self.matching), self.everywhere)
+        return Predictor(matcher, self.outliner.fresh())
 
     def run(
         self,
@@ -161,11 +164,12 @@ class _Run:
             return
         classes = objects_in(marks)
         marked = sorted(marks, key=gallery.digest)
-        sample = [gallery.whole(index, keep=True) for index in marked[:KEY_MARKS]]
+        sample = {index: gallery.whole(index, keep=True) for index in marked[:KEY_MARKS]}
         keys = self._key_photos(
             [i for i in range(len(segmenter.photos)) if rough or i not in marks]
         )
-        predictor = segmenter.predictor([*sample, *keys.values()])
+        sample |= keys
+        predictor = segmenter.predictor([sample[i] for i in sorted(sample, key=gallery.digest)])
 
         unfinished = set()  # marked photos that may also show classes which their marks lack
         for index in marked:
@@ -217,8 +221,6 @@ class _Run:
             batch = [
                 waiting[rank] for rank in np.argsort(-familiarity, kind="stable")[:GROWTH_STEP]
             ]
-            for index in batch:
-                predictor.matcher.learn_surroundings(keys[index])
             for index, (views, prediction) in list(self._each(step, batch)):
                 predictor.learn(views, prediction)
                 yield index, prediction

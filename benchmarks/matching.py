@@ -1,0 +1,129 @@
+"""What each of the matcher's rules earns: the main job with one rule switched off at a time.
+
+    python benchmarks/matching.py DATA [--rules NAME ...] [--half tuned|other]
+
+To measure the matcher alone, and quickly, it sees whole photos only and its covers are enlarged
+without SAM 2.1. So these IoUs are far below those of the main job. Four photos that lack the
+object are mixed into every set. DATA holds multiview/, icoseg/, davis/ and VOCdevkit/.
+"""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from captures import load_set
+from class_sets import TUNED, VOC, voc_set
+
+from maskwright.files.images import read_photo
+from maskwright.matching.matcher import Finding, Matcher
+from maskwright.matching.parameters import MatchParameters
+from maskwright.matching.views import View, Views
+from maskwright.metrics import iou
+from maskwright.objects import Object, Objects
+from maskwright.pipelines.predictor import Predictor
+from maskwright.pipelines.segment import Segmenter
+from maskwright.resampling import resize
+
+STRANGERS = 4
+WITHOUT = {
+    "nothing": {},
+    "learning": {"learnt_evidence": 2.0},
+    "order": {},
+    "colours": {"colour_weight": 0.0, "colour_share": 0.0},
+    "level": {"least_level": 0.0},
+    "patches": {"patch_similarity": -1.0},
+    "regions": {"region_similarity": -1.0},
+    "strength": {"full_strength": 1e-3},
+    "gap": {"threshold_gap": 1.0},
+    "gate": {"learnt_evidence": -1.0},
+}
+
+
+class Enlarger:
+    """Stands in for the outliner."""
+
+    def add_mark(self, *_: object) -> None:
+        """It needs no marks."""
+
+    def outline(self, photo: np.ndarray, finding: Finding) -> Objects:
+        found, size = [], photo.shape[1::-1]
+        for kind, cover in finding.covers.items():
+            sharp = 1.5 * cover - 0.5 * cv2.GaussianBlur(cover, (0, 0), 1)
+            mask = cv2.resize(sharp, size, interpolation=cv2.INTER_CUBIC) > 0.5
+            found.append(Object.from_mask(kind.number, kind, mask))
+        return Objects.of(photo.shape, found)
+
+
+class Unordered(Matcher):
+    def familiarity(self, wholes: Sequence[View]) -> np.ndarray:
+        return np.zeros(len(wholes))
+
+
+class Ablated(Segmenter):
+    rule = "nothing"
+
+    def views(self, index: int) -> Views:
+        return replace(super().views(index), zoom_patches=0)
+
+    def predictor(self, sample: Sequence[View]) -> Predictor:
+        projection = self.gallery.projection(sample, MatchParameters(**WITHOUT[self.rule]))
+        return Predictor((Unordered if self.rule == "order" else Matcher)(projection), Enlarger())
+
+
+def sets(data: Path, half: str | None) -> Iterator[tuple[str, int, list, list]]:
+    """Yield each set's collection, its number of marks, its photos and their true labels."""
+    random = np.random.default_rng(0)
+    folders = [f for c in ("multiview", "icoseg", "davis") for f in sorted((data / c).iterdir())]
+    for number, folder in enumerate(folders):
+        others = random.permutation([str(f / "images") for f in folders if f != folder])
+        paths = [random.choice(sorted(Path(other).iterdir())) for other in others[:STRANGERS]]
+        if half in (None, ("tuned", "other")[number % 2]):
+            photos, truths = map(list, zip(*load_set(folder), strict=True))
+            yield "objects", 1, photos + [read_photo(path) for path in paths], truths
+    for name in VOC:
+        shown, others = voc_set(data, name), voc_set(data, name, shown=False)
+        strangers = [others[i] for i in random.permutation(len(others))[:STRANGERS]]
+        if half in (None, "tuned" if name in TUNED else "other"):
+            pairs = [one.truth() for one in shown]
+            truths = [np.where(scored, found.class_map() > 0, 255) for found, scored in pairs]
+            yield "classes", 3, [read_photo(one.path) for one in shown + strangers], truths
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--rules", nargs="+", choices=WITHOUT, default=list(WITHOUT))
+    parser.add_argument("--half", choices=["tuned", "other"], help="default: all sets")
+    args = parser.parse_args()
+    table: dict[str, dict[str, list]] = defaultdict(lambda: defaultdict(list))
+    for collection, count, photos, truths in sets(args.data, args.half):
+        small = [resize(photo, *(np.array(photo.shape[:2]) // 4)) for photo in photos]
+        truths = [
+            cv2.resize(truth.astype(np.uint8), photo.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+            for truth, photo in zip(truths, small, strict=False)
+        ]
+        segmenter = Ablated(small, photos, device="cpu")
+        for segmenter.rule in args.rules:
+            marks = {index: (truths[index] == 1).view(np.uint8) for index in range(count)}
+            masks = {result.index: result.mask for result in segmenter.run(marks)}
+            own = range(count, len(truths))
+            table[segmenter.rule][collection].append(
+                [
+                    np.mean([iou(masks[i] * (truths[i] != 255), truths[i] == 1) for i in own]),
+                    np.mean([not masks[i].any() for i in own]),
+                    np.mean([not masks[i].any() for i in range(len(truths), len(photos))]),
+                ]
+            )
+    titles = [f"{name}: IoU | empty | others empty" for name in table[args.rules[0]]]
+    print("| without |", " | ".join(titles), "|\n" + "|---" * (3 * len(titles) + 1) + "|")
+    for rule, row in table.items():
+        cells = ["{:.3f} | {:.1%} | {:.1%}".format(*np.mean(rows, axis=0)) for rows in row.values()]
+        print(f"| {rule} |", " | ".join(cells), "|")
+
+
+if __name__ == "__main__":
+    main()
