@@ -35,7 +35,9 @@ class Exemplars:
         step = 1 + (len(tables[0]) > MOST_EXEMPLARS)
         self._tables = [np.ascontiguousarray(table[::step]) for table in tables]
 
-    def suppress_dissimilar_patches(self, view: View, scores: np.ndarray) -> np.ndarray:
+    def suppress_dissimilar_patches(
+        self, view: View, scores: np.ndarray, colour_share: float
+    ) -> np.ndarray:
         """Lower the (rows, columns) scores of patches that are unlike every exemplar."""
         p, (embeddings, colours) = self._parameters, self._tables
         patches = np.flatnonzero(calibrate(scores)[0] > CANDIDATE)
@@ -43,7 +45,7 @@ class Exemplars:
             return scores
         own = view.embeddings(patches)
         colour = unit(view.colours[patches]) @ colours.T
-        similarity = _relative((own @ embeddings.T) * (1 + p.colour_share * (colour - 1)))
+        similarity = _relative((own @ embeddings.T) * (1 + colour_share * (colour - 1)))
         weights = np.exp((own @ own.T - 1) / TEMPERATURE)  # similar patches share one fate
         shortfall = p.patch_similarity - weights @ similarity / weights.sum(axis=1)
         scores = scores.copy()

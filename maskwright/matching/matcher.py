@@ -150,8 +150,8 @@ class Matcher:
         return {kind: self._match(kind, view, outbid(own, best)) for kind, own in scores.items()}
 
     def _match(self, kind: Category, view: View, scores: np.ndarray) -> Match:
-        prototype = self.prototypes[kind]
-        scores = self._exemplars[kind].suppress_dissimilar_patches(view, scores)
+        prototype, exemplars = self.prototypes[kind], self._exemplars[kind]
+        scores = exemplars.suppress_dissimilar_patches(view, scores, prototype.colour_share)
         cover, strength = calibrate(scores, self.parameters.least_level)
         cover = prototype.drop_dissimilar_regions(view, cover)
         threshold = -1.0 if self._everywhere else prototype.threshold

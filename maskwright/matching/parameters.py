@@ -15,11 +15,13 @@ class MatchParameters:
         ridge: The regression's penalty.
         learnt_weight: The weight of a photo that we masked. That of a mark is 1.
         least_level: A lower score is taken as a partly covered patch, not as a faint object.
-        colour_share: The share of a patch's similarity that a wholly different colour takes away.
+        colour_share: The share of a similarity that a wholly different colour takes away.
+        same_object: A set shows things of one kind if its typical photo has less evidence than the
+            first number, and one object if it has more than the second.
         patch_similarity: A patch loses score if its similarity to the exemplars is under this
             share of the best patch's.
         region_similarity: A region is dropped if its similarity to the prototype is under this
-            share of the best region's.
+            share of the best region's: in a set of one kind, and in a set of one object.
         full_strength: A lower score of the regression weakens the evidence of presence.
         threshold_gap: How much less evidence than the set's typical photo an object may have.
         threshold_range: The least and the most evidence that is ever asked of an object.
@@ -35,8 +37,9 @@ class MatchParameters:
     learnt_weight: float = 0.3
     least_level: float = 0.65
     colour_share: float = 0.7
+    same_object: tuple[float, float] = (0.72, 0.86)
     patch_similarity: float = 0.7
-    region_similarity: float = 0.7
+    region_similarity: tuple[float, float] = (0.68, 0.83)
     full_strength: float = 0.4
     threshold_gap: float = 0.33
     threshold_range: tuple[float, float] = (0.26, 0.6)

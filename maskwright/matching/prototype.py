@@ -15,20 +15,23 @@ INSIDE = 0.4  # the cover from which a patch belongs to a region
 
 
 class Prototype:
-    """The mean embedding of a class, and that of each marked region, however untypical it is."""
+    """The mean embedding and colours of a class, and those of each marked region."""
 
     def __init__(self, parameters: MatchParameters):
         self._parameters = parameters
-        self._total: np.ndarray | float = 0.0
-        self._marked: list[np.ndarray] = []
+        self._embeddings: list[np.ndarray] = []  # the sum of all, and then each marked region's
+        self._colours: list[np.ndarray] = []
         self._evidence: list[float] = []
 
     def learn(self, view: View, cover: np.ndarray, is_mark: bool) -> None:
         """Add the object that a (rows, columns) cover lies on."""
-        self._total = self._total + view.pooled(cover)
-        if is_mark:
-            count, regions = cv2.connectedComponents((cover > cover.max() / 2).view(np.uint8))
-            self._marked += [view.pooled(cover * (regions == i)) for i in range(1, count)]
+        parts = [cover * region for region in _regions(cover > cover.max() / 2) if is_mark]
+        for rows, pool in (
+            (self._embeddings, view.mean_embedding),
+            (self._colours, view.mean_colour),
+        ):
+            rows[:1] = [sum(rows[:1], pool(cover))]
+            rows += map(pool, parts)
 
     def observe(self, evidence: float) -> None:
         """Note the evidence in one more photo of the set, unless it plainly lacks the class."""
@@ -41,10 +44,22 @@ class Prototype:
         p, typical = self._parameters, np.median(self._evidence or [0])
         return float(np.clip(typical - p.threshold_gap, *p.threshold_range))
 
-    def similarity(self, view: View, weights: np.ndarray) -> float:
-        """Return the cosine of a weighted mean of a view's patches to the nearest embedding."""
-        known = np.array([unit(np.asarray(self._total)), *self._marked])
-        return float((known @ view.pooled(weights)).max())
+    @property
+    def sameness(self) -> float:
+        """1 if the set seems to show one object, and 0 if it shows many things of one kind."""
+        typical = np.median(self._evidence or [1])
+        return float(np.interp(typical, self._parameters.same_object, (0, 1)))
+
+    @property
+    def colour_share(self) -> float:
+        """How much colour counts. Things of one kind may have any colour."""
+        return self.sameness * self._parameters.colour_share
+
+    def similarity(self, view: View, weights: np.ndarray, colour_share: float = 0.0) -> float:
+        """Compare a weighted mean of a view's patches with the nearest of the known means."""
+        meaning = unit(np.array(self._embeddings)) @ view.mean_embedding(weights)
+        colour = unit(np.array(self._colours)) @ view.mean_colour(weights)
+        return float((meaning * (1 + colour_share * (colour - 1))).max())
 
     def evidence(self, view: View, cover: np.ndarray, strength: float) -> float:
         """Return the similarity of what a cover lies on, lowered if its scores were faint."""
@@ -53,11 +68,15 @@ class Prototype:
 
     def drop_dissimilar_regions(self, view: View, cover: np.ndarray) -> np.ndarray:
         """Remove the regions of a cover that are much less like the prototype than the best one."""
-        count, regions = cv2.connectedComponents((cover > INSIDE).view(np.uint8))
-        if count <= 2:
-            return cover
-        similarity = np.array([self.similarity(view, cover * (regions == i)) for i in range(count)])
-        best = similarity[1:].max()
-        dropped = similarity < min(self._parameters.region_similarity * best, best)
-        dropped[0] = False
-        return np.where(dropped[regions], 0, cover)
+        regions, share = _regions(cover > INSIDE), self.colour_share
+        similarities = [max(self.similarity(view, cover * one, share), 0) for one in regions]
+        least = np.interp(self.sameness, (0, 1), self._parameters.region_similarity)
+        for region, similarity in zip(regions, similarities, strict=True):
+            if similarity < least * max(similarities):
+                cover = cover * ~region
+        return cover
+
+
+def _regions(mask: np.ndarray) -> list[np.ndarray]:
+    count, numbers = cv2.connectedComponents(mask.view(np.uint8))
+    return [numbers == number for number in range(1, count)]

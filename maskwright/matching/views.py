@@ -78,12 +78,16 @@ class View:
         half = len(self.step_sizes) // 2
         return unit(self.steps.reshape(-1, 2 * half)[patches, half:] * self.step_sizes[half:])
 
-    def pooled(self, weights: np.ndarray) -> np.ndarray:
+    def mean_embedding(self, weights: np.ndarray) -> np.ndarray:
         """Return the unit mean of the last block's features, with a weight for each patch."""
         size = len(self.step_sizes) // len(BLOCKS)
         used = weights > 0
         mean = weights[used].astype(np.float32) @ self.steps[..., -size:][used]
         return unit(mean * self.step_sizes[-size:])
+
+    def mean_colour(self, weights: np.ndarray) -> np.ndarray:
+        """Return the unit mean of the colour histograms, with a weight for each patch."""
+        return unit(weights.ravel().astype(np.float32) @ self.colours)
 
 
 @dataclass(frozen=True)
