@@ -2,15 +2,14 @@
 
     python benchmarks/matching.py DATA [--rules NAME ...] [--half tuned|other]
 
-To measure the matcher alone, and quickly, it sees whole photos only and its covers are enlarged
-without SAM 2.1. So these IoUs are far below those of the main job. Four photos that lack the
+To measure the matcher alone, and quickly, its covers are enlarged without SAM 2.1.
+So these IoUs are far below those of the main job. Four photos that lack the
 object are mixed into every set. DATA holds multiview/, icoseg/, davis/ and VOCdevkit/.
 """
 
 import argparse
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -21,12 +20,11 @@ from class_sets import TUNED, VOC, voc_set
 from maskwright.files.images import read_photo
 from maskwright.matching.matcher import Finding, Matcher
 from maskwright.matching.parameters import MatchParameters
-from maskwright.matching.views import View, Views
+from maskwright.matching.views import View
 from maskwright.metrics import iou
 from maskwright.objects import Object, Objects
 from maskwright.pipelines.predictor import Predictor
 from maskwright.pipelines.segment import Segmenter
-from maskwright.resampling import resize
 
 STRANGERS = 4
 WITHOUT = {
@@ -40,6 +38,7 @@ WITHOUT = {
     "sameness": {"same_object": (-1, 0)},
     "strength": {"full_strength": 1e-3},
     "gap": {"threshold_gap": 1.0},
+    "zoom": {"small_box": 0.0},
     "gate": {"learnt_evidence": -1.0},
 }
 
@@ -66,9 +65,6 @@ class Unordered(Matcher):
 
 class Ablated(Segmenter):
     rule = "nothing"
-
-    def views(self, index: int) -> Views:
-        return replace(super().views(index), zoom_patches=0)
 
     def predictor(self, sample: Sequence[View]) -> Predictor:
         projection = self.gallery.projection(sample, MatchParameters(**WITHOUT[self.rule]))
@@ -102,12 +98,7 @@ def main() -> None:
     args = parser.parse_args()
     table: dict[str, dict[str, list]] = defaultdict(lambda: defaultdict(list))
     for collection, count, photos, truths in sets(args.data, args.half):
-        small = [resize(photo, *(np.array(photo.shape[:2]) // 4)) for photo in photos]
-        truths = [
-            cv2.resize(truth.astype(np.uint8), photo.shape[1::-1], interpolation=cv2.INTER_NEAREST)
-            for truth, photo in zip(truths, small, strict=False)
-        ]
-        segmenter = Ablated(small, photos, device="cpu")
+        segmenter = Ablated(photos, device="cpu")
         for segmenter.rule in args.rules:
             marks = {index: (truths[index] == 1).view(np.uint8) for index in range(count)}
             masks = {result.index: result.mask for result in segmenter.run(marks)}

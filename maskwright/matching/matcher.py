@@ -94,9 +94,7 @@ class Matcher:
             self._exemplars.setdefault(kind, Exemplars(self.parameters))
             self.prototypes.setdefault(kind, Prototype(self.parameters))
         self._learn(views.whole, covers, is_mark=True)
-        if covers and views.can_zoom:
-            cells = np.any([*covers.values()], axis=0)
-            box = box_around(cells, self.parameters.zoom_margin, objects.shape)
+        if covers and (box := self._zoom_box(views, np.any([*covers.values()], axis=0))):
             view = views.zoom(box)
             self._learn(view, class_covers(objects, box, view.grid), is_mark=True)
 
@@ -117,13 +115,18 @@ class Matcher:
         return strengths - np.log(novelty)
 
     def find(self, views: Views) -> Finding:
-        """Match the whole photo and then, if `views` can zoom, the part that holds the objects."""
+        """Match the whole photo and then, if it is worth a zoom, the part with the objects."""
         finding = Finding(Box.whole(views.photo.shape), views.whole, self._matches(views.whole))
-        if not views.can_zoom:
+        if not (box := self._zoom_box(views, self._zoom_cells(finding))):
             return finding
-        box = box_around(self._zoom_cells(finding), self.parameters.zoom_margin, views.photo.shape)
         view = views.zoom(box)
         return Finding(box, view, self._matches(view))
+
+    def _zoom_box(self, views: Views, cells: np.ndarray) -> Box | None:
+        """Return the box around some patches, if `views` always zooms or the box is small."""
+        p, shape = self.parameters, views.photo.shape
+        box = box_around(cells, p.zoom_margin, shape)
+        return box if views.zoom_patches or box.area < p.small_box * shape[0] * shape[1] else None
 
     def _zoom_cells(self, finding: Finding) -> np.ndarray:
         """Choose the patches to zoom in on. An object smaller than a patch is only a faint peak."""

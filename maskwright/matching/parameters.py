@@ -26,6 +26,7 @@ class MatchParameters:
         threshold_gap: How much less evidence than the set's typical photo an object may have.
         threshold_range: The least and the most evidence that is ever asked of an object.
         learnt_evidence: A prediction with less evidence is not learnt from.
+        small_box: An object whose box has less than this share of the photo is always zoomed in on.
         zoom_cover: The zoomed view holds the patches with more cover than this.
         zoom_margin: The margin of the zoomed view, as a share of the object's size.
     """
@@ -44,5 +45,6 @@ class MatchParameters:
     threshold_gap: float = 0.33
     threshold_range: tuple[float, float] = (0.26, 0.6)
     learnt_evidence: float = 0.45
+    small_box: float = 0.04
     zoom_cover: float = 0.35
     zoom_margin: float = 0.15

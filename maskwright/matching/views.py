@@ -13,6 +13,7 @@ from maskwright.resampling import halve, resize
 
 # Early blocks know texture and late ones meaning. The later half alone judges similarity.
 BLOCKS = (2, 5, 8, 11)
+SMALL_ZOOM = 200  # patches in the view of a small object
 DETAIL = 8  # pixels per patch side, in a view's picture
 _COLOUR_BINS = [  # centres along L, a and b
     np.linspace(*span, dtype=np.float32) for span in ((5, 95, 4), (-45, 65, 6), (-55, 70, 6))
@@ -104,17 +105,14 @@ class Views:
     def encode(
         cls, backbone: Backbone, photo: np.ndarray, patches: int, zoom_patches: int = 0
     ) -> "Views":
-        """Encode a photo. With no `zoom_patches`, only its whole view is ever matched."""
+        """Encode a photo. With no `zoom_patches`, the matcher zooms in on small objects only."""
         return cls(photo, encode_views(backbone, [photo], patches)[0], backbone, zoom_patches)
-
-    @property
-    def can_zoom(self) -> bool:
-        return self.zoom_patches > 0
 
     def zoom(self, box: Box) -> View:
         """Return the view of a part of the photo."""
         view = self.zooms.pop(box, None)
-        view = view or encode_views(self.backbone, [box.of(self.photo)], self.zoom_patches)[0]
+        patches = self.zoom_patches or SMALL_ZOOM
+        view = view or encode_views(self.backbone, [box.of(self.photo)], patches)[0]
         self.zooms[box] = view
         for old in list(self.zooms)[:-2]:
             del self.zooms[old]
