@@ -112,10 +112,12 @@ class Follower:
         """Return the pieces that the matcher finds in a frame, apart from those on `taken`."""
         assert self._matcher is not None
         finding, guesses = self._matcher.find(self._segmenter.views(index)), []
-        for kind, cover in finding.covers.items():
-            numbers, areas = pieces(cover > 0.5)
-            found = [Object.from_mask(n, kind, numbers == n) for n in range(1, len(areas))]
-            for one in Objects.of(cover.shape, found).resized(finding.box.shape):
+        for kind, match in finding.matches.items():
+            (numbers, areas), score = pieces(match.cover > 0.5), float(match.is_present)
+            found = [
+                Object.from_mask(n, kind, numbers == n, None, score) for n in range(1, len(areas))
+            ]
+            for one in Objects.of(numbers.shape, found).resized(finding.box.shape):
                 one = replace(one, box=one.box.shifted(*finding.box[:2]))
                 if 3 * sum((one & item).area for item in taken) < one.area:
                     guesses.append(one)

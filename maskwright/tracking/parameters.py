@@ -46,6 +46,8 @@ class TrackParameters:
         motion_weight: How much a candidate's overlap with the expected mask adds to that IoU.
         stray: An outline is questioned if this share of the expected area lies elsewhere.
         patience: For this many frames, a hidden object is looked for where it is expected.
+        extensions: How often a crop is extended, while the object goes on beyond it.
+        sure_presence: With this logit of presence, the network overrules the matcher's doubt.
     """
 
     cells: int = 784
@@ -60,3 +62,5 @@ class TrackParameters:
     motion_weight: float = 0.5
     stray: float = 0.4
     patience: int = 6
+    extensions: int = 2
+    sure_presence: float = 4.5

@@ -52,6 +52,8 @@ class Track:
         self._whole, self._whole_centre = item, self.centre  # as last seen clear of other objects
         self._size = np.array(item.box.shape[::-1], float)
         self._drift = np.zeros(2)  # the velocity over a longer time
+        self._surprise = np.zeros(2)  # how far from its expected place it was last seen
+        self.is_steady = False  # whether it was last seen mostly where it was expected
         self._moves = self._since = self.unseen = 0
 
     def advance(self) -> None:
@@ -68,7 +70,7 @@ class Track:
     def reach(self) -> Box:
         """The box in which all of the object should lie, also if part of it was hidden lately."""
         box = self.expected.box
-        slack = self._size - box.shape[::-1] + np.abs(self.velocity) / 2
+        slack = self._size - box.shape[::-1] + self._surprise
         x, y = np.rint(slack.clip(0)).astype(int).tolist()
         return Box(box.left - x, box.top - y, box.right + x, box.bottom + y)
 
@@ -81,6 +83,8 @@ class Track:
         """Take note of where the object is, when no other is in the way."""
         p, centre = self.parameters, centre_of(item)
         self._moves += 1
+        self._surprise = np.abs(centre - self.centre)
+        self.is_steady = bool(2 * (item & self.expected).area > item.area)
         moved = (centre - self._whole_centre) / self._since
         self.velocity += max(1 - p.inertia, 1 / self._moves) * (moved - self.velocity)
         self._drift += max(1 - p.crossing_inertia, 1 / self._moves) * (moved - self._drift)

@@ -75,15 +75,20 @@ class Tracker:
     def find_again(
         self, frame: np.ndarray, id: int, guess: Object, taken: Sequence[Object]
     ) -> Object | None:
-        """Outline a lost object where `guess` lies. Returns it if the network recognises it."""
+        """Outline a lost object where `guess` lies. Returns it if the network recognises it.
+
+        The lower the score of the guess, the surer the network has to be.
+        """
         p, track = self.parameters, self.tracks[id]
         trial = Track(replace(guess, id=id, category=track.expected.category), track.mark, p)
         trial.recent, self.tracks[id] = track.recent, trial
+        least_presence = (1 - guess.score) * p.sure_presence
         box = crop_around(guess.box, frame.shape, 2 * p.margin)
         for item, outline, crop in self._outline(frame, (box, p.cells, [id])):
             least = min(item.area, guess.area) / 2
             item = reduce(sub, taken, item)
-            if outline.iou > p.trusted_iou and (item & guess).area > least:
+            is_known = outline.iou > p.trusted_iou and outline.presence > least_presence
+            if is_known and (item & guess).area > least:
                 trial.put(item)
                 self._remember(item, outline, crop)
                 return item
@@ -113,7 +118,7 @@ class Tracker:
     def _outline(self, frame: np.ndarray, group: tuple[Box, float, list[int]]) -> list[Seen]:
         """Outline the objects that share a crop, which is extended if one goes on beyond it."""
         box, cells, ids = group
-        for _ in range(2):
+        for _ in range(1 + self.parameters.extensions):
             crop = Crop(self.sam, frame, box, cells)
             masks = {id: self._expected_in(crop, id) for id in ids}
             outlines = {id: self._choose(crop, id, masks) for id in ids}
@@ -152,7 +157,10 @@ class Tracker:
         def merit(outline: Outline) -> float:
             return outline.iou + p.motion_weight * iou(outline.logits > 0, own)
 
-        best = max(candidates(recalled, self.sam), key=merit)
+        outlines = candidates(recalled, self.sam)
+        if not self.tracks[id].is_steady and len(expected) == 1:
+            return outlines[0]
+        best = max(outlines, key=merit)
         stray = (best.logits > 0) & ~own
         alone = own & (np.sum([*expected.values()], axis=0) == 1)
         if best.presence < 0 or stray.sum() < p.stray * own.sum() or alone.sum() <= own.sum() / 5:
