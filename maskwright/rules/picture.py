@@ -21,7 +21,7 @@ from maskwright.rules.background import (
 )
 from maskwright.rules.numbers import UNSCORED, VISIBLE
 from maskwright.rules.runs import Regions, Runs, exact_regions, is_dithered, is_gradual
-from maskwright.rules.shades import flat_regions
+from maskwright.rules.shades import flat_regions, is_clearly_shaded
 
 FULL = "filling the picture"
 
@@ -256,7 +256,7 @@ class PictureRules:
         ends = [
             0 if v <= ALIKE / 3 else 255 if v >= 255 - ALIKE / 3 else v for (v,) in regions.colours
         ]
-        if len(ends) == 2 and min(ends) == 0 and max(ends) >= 255 - ALIKE:
+        if min(ends) == 0 < max(ends) and all(v == 0 or v >= 255 - ALIKE for v in ends):
             ends, regions = [0, 255], replace(regions, indices=(grey > 127).view(np.uint8))
         middle = sorted(ends)[len(ends) // 2]
         if sorted(ends) == [0, middle, 255] and abs(middle - 128) <= ALIKE / 3:
@@ -272,6 +272,8 @@ class PictureRules:
         return self._shaded(pixels) if regions is None else self._regions(regions)
 
     def _find_regions(self, pixels: np.ndarray) -> Regions | None:
+        if is_clearly_shaded(pixels):
+            return None
         runs = Runs(pixels)
         exact = None if self.is_lossy else exact_regions(pixels, runs)
         return exact or flat_regions(pixels, runs)

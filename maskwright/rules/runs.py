@@ -47,8 +47,8 @@ class Runs:
         colours, lengths = self.colours[self.which].astype(np.float32), self.lengths[1:-1]
         before, after = colours[1:-1] - colours[:-2], colours[2:] - colours[1:-1]
         first, second, rise = (np.linalg.norm(v, axis=1) for v in (before, after, before + after))
-        is_step = (lengths <= STEP) & (first + second <= 1.15 * rise)
-        is_speck = (lengths <= 2) & (np.maximum(abs(before), abs(after)).max(1) <= NOISE) & ~is_step
+        is_step = (lengths <= STEP) & (first + second <= 1.3 * rise)
+        is_speck = (lengths <= STEP / 2) & (np.maximum(abs(before), abs(after)).max(1) <= NOISE) & ~is_step
         return np.array(
             [np.bincount(self.which[1:-1], v, len(self.colours)) for v in (is_step, is_speck)]
         )
@@ -89,5 +89,5 @@ def is_dithered(picture: np.ndarray, count: int) -> bool:
 def is_gradual(runs: Runs) -> bool:
     """Tell whether a grey picture moves through many values one at a time, as a dark photo does."""
     steps = abs(np.diff(runs.colours[runs.which, 0]))
-    is_dense = len(steps) > 0.02 * runs.lengths.sum() > 20
-    return bool(len(runs.colours) >= 8 and is_dense and np.mean(steps == 1) > 0.5)
+    is_dense = len(steps) > 0.01 * runs.lengths.sum() > 10
+    return bool(len(runs.colours) >= 8 and is_dense and np.mean(steps <= 2) > 0.65)

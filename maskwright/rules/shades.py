@@ -48,6 +48,14 @@ def flat_regions(picture: np.ndarray, runs: Runs) -> Regions | None:
     return Regions(indices, colours, False)
 
 
+def is_clearly_shaded(picture: np.ndarray) -> bool:
+    """Tell a large photo or cut-out from a small copy, which spares the work at full size."""
+    if (step := max(picture.shape) // SIDE) < 2:
+        return False
+    runs = Runs(sample := np.ascontiguousarray(picture[::step, ::step]))
+    return len(runs.colours) > 4096 and flat_regions(sample, runs) is None
+
+
 def reduced(picture: np.ndarray) -> np.ndarray:
     """Return a picture at no more than `SIDE` pixels, with its axis of channels."""
     if (factor := ceil(max(picture.shape[:2]) / SIDE)) == 1:
