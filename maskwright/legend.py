@@ -105,8 +105,8 @@ def distance(first: Colour, second: Colour) -> int:
 
 
 def tidy_name(name: str) -> str:
-    """Return a class's name without outer spaces, and with accents in one form."""
-    return unicodedata.normalize("NFC", name).strip()
+    """Return a class's name without outer spaces, and with spaces and accents in one form."""
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ").strip()
 
 
 def is_unnamed(name: str) -> bool:

@@ -66,10 +66,6 @@ class Marks:
     sources: dict[int, list[Path]] = field(default_factory=dict)
     names_instances: bool = False
     lines: list[str] = field(default_factory=list)
-    prior_files: dict[int, Path] = field(default_factory=dict)
-    stroke_files: dict[int, Path] = field(default_factory=dict)
-    priors: PackedMaps[np.ndarray] = field(default_factory=PackedMaps)
-    strokes: PackedMaps[np.ndarray] = field(default_factory=PackedMaps)
 
     @property
     def categories(self) -> dict[int, Category]:
@@ -128,7 +124,6 @@ def _add_priors(marks: Marks, masks: MaskSet) -> set[int]:
             is_white = reading.is_binary and reading.how == "on black"
             surround[files[0]] = is_white and (border_of(labels) > 0).mean() > NEARLY_ALL
         marks.marks[index], marks.sources[index] = Mark(reading.objects), files
-        marks.priors[index], marks.prior_files[index] = labels, files[0]
         marks.names_instances |= reading.names_instances
         marks.lines.append(reading.text)
         values.update(values_in(labels))
@@ -156,10 +151,6 @@ def _add_strokes(marks: Marks, index: int, photo: Photo, files: list[Path]) -> s
         mark = replace(mark, strokes=strokes)
     marks.marks[index] = mark
     marks.sources[index] = [*marks.sources.get(index, []), *files]
-    marks.stroke_files[index] = files[0]
-    marks.strokes[index] = read_strokes(files[0], photo.shape)
-    if mark.objects is not None:
-        marks.priors[index] = mark.objects.class_map()
     painted = set() if mark.strokes is None else set(values_in(mark.strokes))
     ids = {max(1, value - 1) for value in painted - {0, 2}}
     marks.lines.append(_describe_strokes(files, mark, len(ids), 2 in painted, photo))

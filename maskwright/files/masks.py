@@ -3,6 +3,7 @@
 import io
 import zlib
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from maskwright.arrays import (
     UNSCORED,
     as_labels,
     check_proportions,
-    fill_unscored,
     fit_labels,
     labels_in,
     values_in,
@@ -63,11 +63,6 @@ def read_picture(path: Path, legend: Legend, listed: Mapping[int, Category]) -> 
     if not understood.is_binary:  # whose class the caller decides
         legend.used.update(labels_in(understood.labels))
     return understood
-
-
-def read_prior(path: Path, shape: tuple[int, ...], legend: Legend | None = None) -> np.ndarray:
-    """Return a mask file as a label map of the photo's `shape`, with every pixel decided."""
-    return fit_labels(fill_unscored(read_mask(path, None, legend)), shape, str(path))
 
 
 def read_map(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray:
@@ -181,6 +176,7 @@ def _are_stroke_numbers(indices: np.ndarray, palette: np.ndarray) -> bool:
     return exact_regions(rgb, Runs(rgb)) is not None
 
 
+@cache
 def _stroke_colours() -> dict[int, Colour]:
     return {i: STROKE_COLOURS.get(i) or own_colour(max(0, i - 1)) for i in range(256)}
 

@@ -16,6 +16,7 @@ from maskwright.files.annotations.labelme import read_labelme
 from maskwright.files.annotations.yolo import read_yolo, shape_of_photo
 from maskwright.files.images import read_opaque
 from maskwright.files.masks import read_picture
+from maskwright.files.output import read_json
 from maskwright.files.pairing import NameIndex, find_owner, only_match, split_mark
 from maskwright.files.photos import Photo, PhotoSet, without_suffix
 from maskwright.files.sources import Source, list_sources
@@ -262,6 +263,9 @@ class MaskSet(Mapping[int, Reading]):
             else:
                 self.strays.append(source.title if source.coco else str(source.path))
         if not pairs:
+            for source in sources:
+                if source.path.suffix.lower() == ".json" and not source.coco:
+                    read_json(source.path)  # It may be a COCO file that is damaged.
             raise InputError(
                 f"{path}: no mask matches the name of a readable photo in {self.photos.root}; "
                 f"name each after its photo, as in {self.photos[0].stem}.png, or write PHOTO=FILE"

@@ -116,8 +116,7 @@ def _yolo_labels(root: Path, classes_at: Path) -> list[Source]:
 
 
 def _in_folder(folder: Path) -> list[Source]:
-    has_data_file = any((folder / name).is_file() for name in class_lists.DATA_FILES)
-    if has_data_file and (labels := _yolo_labels(folder, folder)):
+    if class_lists.data_file_in(folder) and (labels := _yolo_labels(folder, folder)):
         return labels
     if (classes := folder / "SegmentationClass").is_dir():
         names = list_files(classes, IMAGE_SUFFIXES)[0]

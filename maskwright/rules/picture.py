@@ -226,7 +226,8 @@ class PictureRules:
         legend = self.legend
         if values == [255] or (values[0],) * 3 == legend.usual_background:
             return False
-        if values == [1] or legend.background == BLACK or self._are_listed(values):
+        is_one_class = len(values) == 1 and values[0] <= ALIKE // 3
+        if is_one_class or legend.background == BLACK or self._are_listed(values):
             return True
         if len(values) > 2:
             return not is_visible or values[0] < ALIKE / 3

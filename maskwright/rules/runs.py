@@ -48,7 +48,9 @@ class Runs:
         before, after = colours[1:-1] - colours[:-2], colours[2:] - colours[1:-1]
         first, second, rise = (np.linalg.norm(v, axis=1) for v in (before, after, before + after))
         is_step = (lengths <= STEP) & (first + second <= 1.3 * rise)
-        is_speck = (lengths <= STEP / 2) & (np.maximum(abs(before), abs(after)).max(1) <= NOISE) & ~is_step
+        is_speck = (
+            (lengths <= STEP / 2) & (np.maximum(abs(before), abs(after)).max(1) <= NOISE) & ~is_step
+        )
         return np.array(
             [np.bincount(self.which[1:-1], v, len(self.colours)) for v in (is_step, is_speck)]
         )

@@ -10,7 +10,8 @@ from skimage import data as samples
 
 from maskwright import InputError
 from maskwright.arrays import Legend
-from maskwright.files.masks import encode_mask, encode_strokes, read_mask, read_prior, read_strokes
+from maskwright.files.masks import encode_mask, encode_strokes, read_mask, read_strokes
+from maskwright.files.reader import MarkReader
 
 COLOURS = np.array([[0, 0, 0], [0, 0, 255], [0, 200, 0], [255, 0, 0]], np.uint8)
 VOC = [0, 0, 0, 128, 0, 0, 0, 128, 0, 128, 128, 0, 128, 128, 128] + [224, 224, 192] * 251
@@ -77,7 +78,7 @@ def test_palette_labels_are_kept_with_their_colours(blobs, save, tmp_path):
     labels = np.array([0, 2, 4, 255], np.uint8)[blobs(0, 3)]
     legend = Legend()
     assert np.array_equal(read_mask(save("m.png", labels, palette=VOC), None, legend), labels)
-    filled = read_prior(tmp_path / "m.png", labels.shape)
+    filled = MarkReader().read(tmp_path / "m.png").objects.class_map()
     written = Image.open(io.BytesIO(encode_mask(filled, legend)))
     assert set(np.unique(written)) == {0, 2, 4}
     assert written.getpalette()[6:9] == [0, 128, 0]

@@ -1,5 +1,7 @@
 """The names of class numbers, from the lists that tools keep beside their masks and labels."""
 
+import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,6 @@ from maskwright.legend import tidy_name
 from maskwright.objects import Category
 
 NAME_LISTS = ("class_names.txt", "labels.txt", "classes.txt", "labelmap.txt", "obj.names")
-DATA_FILES = ("data.yaml", "data.yml", "dataset.yaml")
 
 
 def is_background(name: str) -> bool:
@@ -25,21 +26,33 @@ def classes_of_masks(folders: list[Path]) -> list[Category]:
     for folder in folders:
         if (folder / "report.json").is_file() and (classes := _from_report(folder / "report.json")):
             return classes
-        for path in (folder / name for name in NAME_LISTS):
-            if path.is_file():
-                return _from_list(path)
+        if path := _find(folder, NAME_LISTS):
+            return _from_list(path)
     return []
 
 
 def classes_of_yolo(folders: list[Path]) -> list[Category]:
     """Return the classes in the nearest data.yaml or list of names. Index k is number k + 1."""
     for folder in folders:
-        for path in (folder / name for name in (*DATA_FILES, *NAME_LISTS)):
-            if path.is_file() and path.name in DATA_FILES:
-                return from_data_file(path)
-            if path.is_file():
-                return [Category(n, name) for n, name in enumerate(_lines(path), 1)]
+        if path := data_file_in(folder):
+            return from_data_file(path)
+        if path := _find(folder, NAME_LISTS):
+            return [Category(number, name) for number, name in enumerate(_lines(path), 1)]
     return []
+
+
+def data_file_in(folder: Path) -> Path | None:
+    """Return a YOLO data set's YAML file: data.yaml, or one named after the folder."""
+    stems = "data", "dataset", folder.resolve().name.lower()
+    return _find(folder, [stem + suffix for stem in stems for suffix in (".yaml", ".yml")])
+
+
+def _find(folder: Path, names: Sequence[str]) -> Path | None:
+    """Return the first of these files that is there, in any case of letters."""
+    with suppress(OSError):
+        present = {name.lower(): name for name in os.listdir(folder)}
+        return next((folder / present[name] for name in names if name in present), None)
+    return None
 
 
 def from_data_file(path: Path) -> list[Category]:
@@ -61,7 +74,7 @@ def from_data_file(path: Path) -> list[Category]:
 
 def _lines(path: Path) -> list[str]:
     lines = map(tidy_name, read_text(path).splitlines())
-    has_comments = path.name == "labelmap.txt"
+    has_comments = path.name.lower() == "labelmap.txt"
     return [line for line in lines if line and not (has_comments and line.startswith("#"))]
 
 
@@ -69,7 +82,7 @@ def _from_list(path: Path) -> list[Category]:
     """Number a list's names from 1, after any lines for unknown pixels and the background."""
     rows = [line for line in _lines(path) if line != "__ignore__"]
     # CVAT writes "name:red,green,blue::".
-    fields = [row.split(":") if path.name == "labelmap.txt" else [row, ""] for row in rows]
+    fields = [row.split(":") if path.name.lower() == "labelmap.txt" else [row, ""] for row in rows]
     classes = []
     for number, (name, *more) in enumerate(
         fields, 0 if fields and is_background(fields[0][0]) else 1

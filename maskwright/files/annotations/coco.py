@@ -10,7 +10,7 @@ from maskwright.arrays import check_pixels
 from maskwright.errors import InputError
 from maskwright.files.annotations.class_lists import is_background
 from maskwright.files.annotations.polygons import fill_polygons
-from maskwright.files.annotations.text import identifier, whole
+from maskwright.files.annotations.text import identifier, score_of, whole
 from maskwright.files.coco_results import decode_mask
 from maskwright.legend import Legend
 from maskwright.objects import MAX_CLASS, Category, Object, Objects
@@ -104,8 +104,7 @@ class CocoFile:
             counts = [whole(run) for run in counts] if isinstance(counts, list) else counts
             mask, box = decode_mask({"size": _size(*form["size"]), "counts": counts}, shape), None
         label = legend.declare(self.classes.get(key) or Category.numbered(whole(key)))
-        score = 1.0 if entry.get("score") is None else float(entry["score"])
-        return Object.from_mask(id, legend.category(label), mask, box, score)
+        return Object.from_mask(id, legend.category(label), mask, box, score_of(entry))
 
 
 def distinct_ids(wishes: list[Any]) -> list[int]:

@@ -14,7 +14,7 @@ from maskwright.arrays import check_pixels
 from maskwright.errors import InputError
 from maskwright.files.annotations.coco import distinct_ids
 from maskwright.files.annotations.polygons import box_of_points
-from maskwright.files.annotations.text import identifier, whole
+from maskwright.files.annotations.text import identifier, score_of, whole
 from maskwright.files.output import read_json
 from maskwright.legend import Legend, is_unnamed, tidy_name
 from maskwright.objects import Category, Object, Objects
@@ -50,10 +50,11 @@ def _draw_all(
     groups: dict[tuple[str, Any], Object] = {}
     ignored = None
     for place, shape in enumerate(shapes):
-        name = tidy_name(str(identifier(shape["label"]) if _is_float(shape) else shape["label"]))
-        if shape["label"] is None or not name:
+        label = shape["label"]
+        name = tidy_name(label) if isinstance(label, str) else str(identifier(label))
+        if label is None or not name:
             raise ValueError("a shape has no label")
-        if (kind := shape.get("shape_type") or "polygon") not in _SHAPES:
+        if (kind := (shape.get("shape_type") or "polygon").strip().lower()) not in _SHAPES:
             raise InputError(
                 f"{path}: {name!r} is a shape of type {kind!r}, which covers no area; "
                 "draw it as a polygon, rectangle or circle"
@@ -74,10 +75,6 @@ def _draw_all(
     ids = distinct_ids([group for _, group in groups])
     items = zip(ids, groups.values(), strict=True)
     return Objects.of(size, (replace(item, id=id) for id, item in items)), ignored
-
-
-def _is_float(shape: dict[str, Any]) -> bool:
-    return isinstance(shape["label"], float)
 
 
 def _category(name: str, shape: dict[str, Any], legend: Legend) -> Category:
@@ -105,6 +102,5 @@ def _draw(kind: str, shape: dict[str, Any], size: Sequence[int], category: Categ
         pen.bitmap(points[0].tolist(), patch, fill=1)
     else:
         (pen.ellipse if kind == "circle" else pen.rectangle)(corners, fill=1)
-    score = 1.0 if shape.get("score") is None else float(shape["score"])
     mask = np.asarray(canvas.convert("L")) > 0 if box.area else np.zeros((0, 0), bool)
-    return Object.from_mask(0, category, mask, box, score)
+    return Object.from_mask(0, category, mask, box, score_of(shape))

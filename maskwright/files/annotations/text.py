@@ -1,5 +1,6 @@
 """Numbers and lines in annotation files."""
 
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,14 @@ def identifier(value: Any) -> int | str:
         return whole(value)
     except (TypeError, ValueError):
         return str(value).strip()
+
+
+def score_of(entry: dict[str, Any]) -> float:
+    """Return an annotation's score, which is 1 if it has none."""
+    score = 1.0 if entry.get("score") is None else float(entry["score"])
+    if not isfinite(score):
+        raise ValueError(f"a score is {score}")
+    return score
 
 
 def read_text(path: Path) -> str:

@@ -21,7 +21,7 @@ def is_yolo(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(80).translate(None, b"\xef\xbb\xbf\xff\xfe\0").strip()
     is_labels = not start or re.match(rb"-?[\d.e+]+[\s,;]+-?[\d.][\d.,e+-]*[\s,;]+-?[\d.]", start)
-    return path.name not in NAME_LISTS and bool(is_labels)
+    return path.name.lower() not in NAME_LISTS and bool(is_labels)
 
 
 def shape_of_photo(path: Path) -> tuple[int, int]:
