@@ -53,10 +53,14 @@ def find_weights(model: str, folder: Folder = None) -> Path:
 
 def _download(repository: str, revision: str) -> Path:
     import huggingface_hub as hub
+    from huggingface_hub.constants import HF_HUB_CACHE
 
-    cached = hub.try_to_load_from_cache(repository, FILE, revision=revision)
-    if isinstance(cached, str):
-        return Path(cached)
+    # The hub's documented layout. Asking the library would first import all of its network code.
+    home = Path(HF_HUB_CACHE, "models--" + repository.replace("/", "--"))
+    branch = home / "refs" / revision
+    cached = home / "snapshots" / (branch.read_text() if branch.is_file() else revision) / FILE
+    if cached.is_file():
+        return cached
     # The download itself retries for half a minute, and then hides the cause. This does neither.
     size = hub.get_hf_file_metadata(hub.hf_hub_url(repository, FILE, revision=revision)).size or 0
     print(f"Downloading {repository} ({size / 1e6:.0f} MB), once.", file=sys.stderr)

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from maskwright.matching.matcher import Matcher
+from maskwright.matching.matcher import Finding, Matcher
+from maskwright.matching.views import View, class_covers
 from maskwright.objects import Box, Object, Objects
-from maskwright.pipelines.outline import full_size
+from maskwright.pipelines.outline import full_size, look_of
 from maskwright.tracking.footage import SAME_SHOT, continuity, thumbnail
 from maskwright.tracking.pieces import pieces
 from maskwright.tracking.track import centre_of
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 EXAMPLE_STRIDE, EXAMPLES = 8, 3  # the tracked frames that the matcher learns from
 TRIES = 2  # places per frame at which a lost object is tried
+UNCHANGED = 0.8  # the similarity of a place in two frames, if the same thing is there
+SAME = 0.55  # the evidence with which the matcher takes a piece for the very same object
 
 
 class Follower:
@@ -42,6 +45,7 @@ class Follower:
         self._examples: deque[tuple[int, Objects]] = deque(maxlen=EXAMPLES)
         self._matcher: Matcher | None = None
         self._look_alikes: list[Box] = []
+        self._before: tuple[View, Objects] | None = None  # the frame before an object was lost
         frame = segmenter.photos[index]
         if list(marks) != [index]:
             self._tracker.jump(frame, list(objects))
@@ -78,11 +82,13 @@ class Follower:
         look-alikes are followed by their boxes, and left alone.
         """
         if self._matcher is None:
-            self._matcher = self._taught_matcher()
-            self._look_alikes = [one.box for one in self._guesses(self._last[0], [*self._last[1]])]
-        guesses = self._guesses(index, items)
-        known = [] if is_cut else self._look_alikes
-        others = [one for one in guesses if any((one.box & box).area for box in known)]
+            self._matcher, self._look_alikes = self._taught_matcher(), []
+            self._before = self._segmenter.views(self._last[0]).whole, self._last[1]
+        if is_cut:
+            self._before, self._look_alikes = None, []
+        views = self._segmenter.views(index)
+        guesses = _guesses(self._matcher.find(views), items)
+        others = [one for one in guesses if self._is_look_alike(one, views.whole)]
         self._look_alikes = [one.box for one in others]
         confidences = []
         for id in lost:
@@ -108,17 +114,28 @@ class Follower:
             matcher.add_mark(one, objects)
         return matcher
 
-    def _guesses(self, index: int, taken: Sequence[Object]) -> list[Object]:
-        """Return the pieces that the matcher finds in a frame, apart from those on `taken`."""
-        assert self._matcher is not None
-        finding, guesses = self._matcher.find(self._segmenter.views(index)), []
-        for kind, match in finding.matches.items():
-            (numbers, areas), score = pieces(match.cover > 0.5), float(match.is_present)
-            found = [
-                Object.from_mask(n, kind, numbers == n, None, score) for n in range(1, len(areas))
-            ]
-            for one in Objects.of(numbers.shape, found).resized(finding.box.shape):
-                one = replace(one, box=one.box.shifted(*finding.box[:2]))
-                if 3 * sum((one & item).area for item in taken) < one.area:
-                    guesses.append(one)
-        return guesses
+    def _is_look_alike(self, guess: Object, view: View) -> bool:
+        """Tell whether a guess continues a look-alike, or was there beside the objects."""
+        if any((guess.box & box).area for box in self._look_alikes):
+            return True
+        if self._before is None:
+            return False
+        earlier, objects = self._before
+        if any((guess & item).area for item in objects):
+            return False
+        alone = Objects.of(objects.shape, [guess])
+        (cover,) = class_covers(alone, Box.whole(objects.shape), view.grid).values()
+        return bool(look_of(earlier, cover) @ look_of(view, cover) > UNCHANGED)
+
+
+def _guesses(finding: Finding, taken: Sequence[Object]) -> list[Object]:
+    """Return the pieces that the matcher found, however weak, apart from those on `taken`."""
+    guesses = []
+    for kind, match in finding.matches.items():
+        (numbers, areas), score = pieces(match.cover > 0.5), float(match.evidence > SAME)
+        found = [Object.from_mask(n, kind, numbers == n, None, score) for n in range(1, len(areas))]
+        for one in Objects.of(numbers.shape, found).resized(finding.box.shape):
+            one = replace(one, box=one.box.shifted(*finding.box[:2]))
+            if 3 * sum((one & item).area for item in taken) < one.area:
+                guesses.append(one)
+    return guesses

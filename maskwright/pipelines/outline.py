@@ -52,7 +52,7 @@ class Outliner:
         for item in objects:
             boxes[item.category.number] |= item.box
         covers = class_covers(objects, Box.whole(objects.shape), views.whole.grid)
-        looks = {kind.number: _look(views.whole, cover) for kind, cover in covers.items()}
+        looks = {kind.number: look_of(views.whole, cover) for kind, cover in covers.items()}
         wide = {number: crop_around(box, objects.shape, p.margin) for number, box in boxes.items()}
         for box, cells, numbers in shared_crops(wide, p.cells):
             crop = self._crop(views.photo, box, cells)
@@ -100,7 +100,7 @@ class Outliner:
             yield Object.from_mask(kind.number, kind, mask, place, _score(outline, cover))
 
     def _memories(self, kind: Category, finding: Finding) -> tuple[tuple[int, Memory], ...]:
-        look = _look(finding.view, finding.covers[kind])
+        look = look_of(finding.view, finding.covers[kind])
         nearest = sorted(self._marks[kind.number], key=lambda mark: -mark[0] @ look)
         return tuple((0, memory) for _, memory in nearest[: self.parameters.marks])
 
@@ -138,7 +138,7 @@ def full_size(logits: np.ndarray, pixels: np.ndarray, p: OutlineParameters) -> l
     return [without_crumbs(numbers == i + 1, least) for i in range(len(logits))]
 
 
-def _look(view: View, cover: np.ndarray) -> np.ndarray:
+def look_of(view: View, cover: np.ndarray) -> np.ndarray:
     """Describe an object by the mean of its patches' embeddings."""
     return unit(cover.ravel().clip(0, 1) @ view.embeddings())
 

@@ -8,7 +8,6 @@ from operator import sub
 
 import cv2
 import numpy as np
-from scipy.special import expit
 
 from maskwright.metrics import iou
 from maskwright.models.sam import BACKGROUND, Sam
@@ -172,7 +171,7 @@ class Tracker:
     def _remember(self, item: Object, outline: Outline, crop: Crop) -> None:
         if outline.iou > self.parameters.trusted_iou:
             rows, columns = crop.logits_shape
-            soft = expit(resize(outline.logits, 4 * rows, 4 * columns))
+            soft = 0.5 + np.tanh(resize(outline.logits, 4 * rows, 4 * columns) / 2) / 2
             self.tracks[item.id].remember(remember(crop, soft, outline.pointer), crop.box)
 
 

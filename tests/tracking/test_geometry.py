@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+
+from maskwright.objects import Box
+from maskwright.pipelines.legs import legs, sources
+from maskwright.tracking.crops import crop_around, cut_sides, encoded_size, shared_crops
+from maskwright.tracking.pieces import contested, missed, without_crumbs, without_specks
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_crop_holds_its_object_and_has_a_size_that_the_network_takes(seed):
+    random = np.random.default_rng(seed)
+    shape = random.integers(1, 10 ** random.integers(1, 5), 2).tolist()
+    (top, bottom), (left, right) = (sorted(random.choice(n + 1, 2, False).tolist()) for n in shape)
+    box = Box(left, top, right, bottom)
+    crop = crop_around(box, shape, 0.1)
+    assert crop & box == box and crop & Box.whole(shape) == crop
+    height, width = encoded_size(crop, 1000)
+    assert height % 32 == width % 32 == 0 and 200 < height * width / 256 < 1300
+
+
+def test_only_objects_that_lie_together_share_a_crop():
+    boxes = {"a": Box(0, 0, 100, 80), "b": Box(20, 10, 120, 90), "c": Box(300, 0, 400, 80)}
+    groups = shared_crops(boxes, 1000)
+    assert [(box, keys) for box, _, keys in groups] == [
+        (Box(0, 0, 120, 90), ["a", "b"]),
+        (boxes["c"], ["c"]),
+    ]
+    assert groups[0][1] < shared_crops({"a": boxes["a"]}, 1000)[0][1] == 1000
+
+
+def test_an_object_is_not_cut_where_the_photo_ends():
+    logits = np.full((6, 9), -1.0)
+    logits[2:4] = 1
+    assert cut_sides(logits, Box(0, 5, 50, 40), (60, 80)) == [False, False, True, False]
+
+
+def test_weak_pieces_and_holes_go_and_sure_ones_stay():
+    logits = np.full((20, 30), -9, np.float32)
+    logits[2:18, 2:15] = logits[3:5, 20:22] = 9
+    logits[12:14, 6:8] = -9
+    expected = logits > 0
+    logits[10:12, 20:22], logits[5:7, 6:8] = 1, -1
+    assert np.array_equal(without_specks(logits, 10) > 0, expected)
+    assert (without_specks(logits, 1e6) > 0).sum() == 16 * 13
+
+
+def test_crumbs_go_and_nothing_else_changes():
+    expected = np.zeros((30, 40), bool)
+    expected[2:25, 0:20] = expected[5:12, 28:36] = True
+    expected[14:20, 5:12] = False
+    mask = expected.copy()
+    mask[28, 30] = mask[17, 8] = True
+    mask[5, 5] = False
+    assert np.array_equal(without_crumbs(mask, 6), expected)
+    assert not without_crumbs(mask & False, 6).any()
+
+
+def test_a_missed_instance_counts_and_a_rim_does_not():
+    found, outlined = np.zeros((2, 40, 70), bool)
+    found[5:35, 5:35] = found[10:30, 45:65] = outlined[7:33, 7:33] = True
+    result = missed(found, outlined, 5, 0.02)
+    assert result[13:27, 48:62].all() and not result[:, :40].any()
+
+
+def test_a_contested_pixel_has_one_owner():
+    logits = np.float32([[[9, 9, -1, 3]], [[5, 5, 2, -1]]])
+    priors = np.float32([[[1, 0, 9, 0]], [[0, 1, 0, 9]]])
+    assert (contested(logits, priors) > 0).tolist() == [[[1, 0, 0, 1]], [[0, 1, 1, 0]]]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_frame_is_tracked_once_from_its_nearest_mark(seed):
+    random = np.random.default_rng(seed)
+    count = int(random.integers(3, 30))
+    marks = sorted(random.choice(count, random.integers(1, 4), False).tolist())
+    nearest = [min(marks, key=lambda mark: abs(mark - frame)) for frame in range(count)]
+    pairs = [(at, mark) for mark, on, back in legs(marks, count) for at in (mark, *on, *back)]
+    assert sorted(pairs) == list(enumerate(nearest))
+    assert sources({mark: {1} for mark in marks}, count) == [(mark,) for mark in nearest]
+
+
+def test_a_frame_also_depends_on_the_marks_of_the_objects_that_its_own_lacks():
+    assert sources({0: {1, 2}, 4: {1}, 6: set()}, 7) == [(0,)] * 3 + [(0, 4)] * 3 + [(0, 4, 6)]
