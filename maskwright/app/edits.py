@@ -48,9 +48,9 @@ def erased(drawing: Drawing, wrong: Collection[Stroke]) -> Drawing:
     for stroke in later:
         if stroke not in wrong:
             parts = [*stroke.removed, stroke.added] if stroke.added else [*stroke.removed]
-            if stroke.is_exact:
+            if stroke.is_exact or not any(part.box.area for part in parts):
                 parts.append(stroke.paint)
-            drawing = painted(drawing, stroke, reduce(or_, parts, stroke.paint - stroke.paint))
+            drawing = painted(drawing, stroke, reduce(or_, parts))
     return drawing
 
 

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -43,8 +44,9 @@ class Jobs:
         self._starting = threading.Lock()
         self._cancel, self._closed = threading.Event(), threading.Event()
         self._last_use = 0.0
+        self._chores: deque[Callable[[], None]] = deque(maxlen=1)
         self._worker: threading.Thread | None = None
-        self._encoder = threading.Thread(target=self._encode_all, daemon=True)
+        self._encoder = threading.Thread(target=self._work_when_idle, daemon=True)
 
     def open(self) -> None:
         self._encoder.start()
@@ -60,6 +62,10 @@ class Jobs:
     def make_way(self) -> None:
         """Hold back the background work for a moment: the user is marking."""
         self._last_use = time.monotonic()
+
+    def when_idle(self, chore: Callable[[], None]) -> None:
+        """Do this in the next quiet moment, instead of any chore that is still waiting."""
+        self._chores.append(chore)
 
     def cancel(self) -> None:
         self._cancel.set()
@@ -106,14 +112,17 @@ class Jobs:
             raise CancelledError
         self.job.stage, self.job.done, self.job.total = stage, done, total
 
-    def _encode_all(self) -> None:
+    def _work_when_idle(self) -> None:
         self.make_way()  # the first photo that the page opens comes first
         total = self.unprepared
-        while self.unprepared and not self._closed.is_set():
+        while not self._closed.is_set():
             is_marking = time.monotonic() < self._last_use + QUIET_SECONDS
-            if is_marking or self.job.state == "running":
-                self._closed.wait(0.1)
+            if is_marking or self.job.state == "running" or not (self._chores or self.unprepared):
+                self._closed.wait(0.2)
                 continue
-            with suppress(InputError):  # applying meets it again, and reports it
-                self.runner.segmenter().features(total - self.unprepared)
-            self.unprepared -= 1
+            with suppress(InputError, OSError):  # the user meets it again, and is told then
+                if self._chores:
+                    self._chores.pop()()
+                else:
+                    self.unprepared -= 1
+                    self.runner.segmenter().features(total - self.unprepared - 1)

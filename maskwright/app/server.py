@@ -4,6 +4,7 @@ import json
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -42,6 +43,7 @@ class Selection(BaseModel):
 
 class Screen(BaseModel):
     view: Corners | None = None
+    next: int | None = None  # the photo that is likely to be opened next
 
 
 class NewClass(BaseModel):
@@ -158,6 +160,8 @@ def _photo_routes(editor: Editor, jobs: Jobs) -> APIRouter:
         jobs.make_way()
         editor.prepare(index, screen.view)
         jobs.make_way()
+        if screen.next in range(len(editor.workspace.photos)):
+            jobs.when_idle(partial(editor.prepare, screen.next, None))
 
     @routes.post("/preview")
     def preview(gesture: Gesture, index: int = in_set) -> Response:

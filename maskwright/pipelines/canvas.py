@@ -24,6 +24,7 @@ from maskwright.tracking.clicks import ClickParameters, Clicks, logits_of
 VIEW_SIDES = 672, 896  # the shorter and longer side at which a view is encoded
 CLOSE_UP_SIDES = 448, 448  # the same for the second look at a small object
 SMALL = 0.25  # an object gets that look if its box spans less than this share of the view
+TRUST = 2.0  # the weight of SAM's logits against colour at the edge; less makes it ragged
 PATCHES = 1000
 KEPT_VIEWS = 4
 
@@ -113,7 +114,7 @@ class Canvas:
         place = _rounded(cells, small.shape, window)
         if not (near.any() and place.area):
             return request.stroke - request.stroke
-        is_object = enlarge_mask(cells.of(small), place.of(self.photo))
+        is_object = enlarge_mask(TRUST * cells.of(small), place.of(self.photo))
         allowed = resize(cells.scaled(small.shape, grid).of(near).view(np.uint8), *place.shape) > 0
         if request.tool == "background":
             change = request.stroke.with_mask(allowed & ~is_object, place)

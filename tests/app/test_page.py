@@ -313,7 +313,8 @@ def test_a_clip_can_be_scrubbed_and_played(flat, write_clip, launch, visit):
         tab.press("g")
         tab.settle()
         ticks = tab.page.evaluate("""() => [...Array(12).keys()].map((frame) => String(
-          ticks.getContext("2d").getImageData(2 + (frame * (ticks.width - 4)) / 11, 4, 1, 1).data))""")
+          ticks.getContext("2d").getImageData(2 + frame * (ticks.width - 4) / 11, 4, 1, 1).data
+        ))""")
         kinds = {"76,188,245,255": "M", "240,160,64,255": "D"}
         assert "".join(kinds.get(tick, ".") for tick in ticks) == "..D..M..D..D"
         tab.press("p")

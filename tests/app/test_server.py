@@ -4,9 +4,9 @@ import json
 import threading
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
+from matplotlib.path import Path as Polygon
 from PIL import Image
 
 from maskwright import InputError
@@ -38,11 +38,14 @@ def segment(tmp_path):
 
 def shown(view):
     """Return the class map that the page draws from a view."""
-    labels = np.zeros((150, 240), np.uint8)
+    labels, centres = (
+        np.zeros((150, 240), np.uint8),
+        np.argwhere(np.ones((150, 240)))[:, ::-1] + 0.5,
+    )
     for item in view["objects"]:
-        outline = item["outline"]
-        polygons = [np.reshape(xy, (-1, 2)) for xy in outline["polygons"]]
-        cv2.fillPoly(labels, polygons, item["number"], offset=(outline["left"], outline["top"]))
+        corner = item["outline"]["left"], item["outline"]["top"]
+        polygons = [Polygon(np.reshape(xy, (-1, 2)) + corner) for xy in item["outline"]["polygons"]]
+        labels.flat[sum(one.contains_points(centres) for one in polygons) % 2 > 0] = item["number"]
     return labels
 
 

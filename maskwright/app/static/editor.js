@@ -22,8 +22,9 @@ export class Editor {
   #hasFullPicture = false;
   #lingering;
 
-  constructor(photos, classes, onEdit) {
-    Object.assign(this, { photos, classes, onEdit });
+  /** `next` returns the photo that is likely to be opened after this one. */
+  constructor(photos, classes, { onEdit, next }) {
+    Object.assign(this, { photos, classes, onEdit, next });
     const listener = {
       onGesture: (gesture) => this.#draw(gesture),
       onPick: (object, adds) => this.#pick(object, adds),
@@ -251,7 +252,7 @@ export class Editor {
     const { index, photo } = this;
     const { scale, visible } = this.stage.viewport;
     if (!this.#view) return;
-    post(`photos/${index}/prepare`, { view: visible }).then(() => this.hover.renew(), () => {});
+    post(`photos/${index}/prepare`, { view: visible, next: this.next() }).then(() => this.hover.renew(), () => {});
     const needed = Math.max(photo.width, photo.height) * Math.min(1, scale * devicePixelRatio);
     if (this.#hasFullPicture || needed <= SCREEN_SIDE) return;
     this.#hasFullPicture = true;

@@ -23,6 +23,7 @@ function doubtRank(photo) {
 export class Gallery {
   current = null; // the photo that is open in the editor
   isApplying = false;
+  isClip = false; // the strip then keeps the frames in their order
   #isGrid = false;
   #order; // all the photos, sorted
   #matches = []; // those that pass the filters
@@ -55,6 +56,7 @@ export class Gallery {
 
   /** The photos on show, in order. The filters narrow the strip only around a photo that passes. */
   get shown() {
+    if (this.isClip && !this.#isGrid) return [...this.photos.keys()];
     return this.#isGrid || this.#matches.includes(this.current) ? this.#matches : this.#order;
   }
 

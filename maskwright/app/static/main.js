@@ -12,7 +12,7 @@ import { Timeline } from "./timeline.js";
 const set = await get("set");
 const { photos } = set;
 const classes = new Classes({ onPick: (number) => editor.tools.pickClass(number), onChange: () => refresh() });
-const editor = new Editor(photos, classes, () => refresh());
+const editor = new Editor(photos, classes, { onEdit: () => refresh(), next: () => neighbour(1) });
 const gallery = new Gallery(set, classes, (index) => go(index));
 const timeline = new Timeline(set, seek);
 const accepted = []; // the photos that K has kept in the review, for undoing that
@@ -58,10 +58,14 @@ function followAddress() {
   show(index);
 }
 
+function neighbour(direction) {
+  const { shown } = gallery;
+  return shown[shown.indexOf(editor.index) + direction];
+}
+
 function step(direction) {
-  const order = timeline.clips.length ? [...photos.keys()] : gallery.shown;
-  const index = order[order.indexOf(editor.index) + direction];
-  if (index !== undefined) go(index, timeline.clips.length > 0);
+  const index = neighbour(direction);
+  if (index !== undefined) go(index, gallery.isClip);
 }
 
 async function apply() {
@@ -104,6 +108,7 @@ function absorb(news) {
   classes.absorb(news);
   if (!classes.list.some(({ number }) => number === editor.stage.number)) editor.stage.number = classes.list[0].number;
   gallery.isApplying = job.state === "running" && job.kind === "apply";
+  gallery.isClip = timeline.clips.length > 0;
   gallery.update();
   if (!isReviewing()) editor.catchUp();
   timeline.render(editor.index ?? -1);

@@ -10,9 +10,9 @@ export function traced(shape) {
   const { left, top, step, polygons } = shape.outline;
   const path = new Path2D();
   for (const xy of polygons) {
-    path.moveTo(left + (xy[0] + 0.49) * step[0], top + (xy[1] + 0.5) * step[1]); // a lone pixel needs a length
+    path.moveTo(left + (xy[0] - 0.01) * step[0], top + xy[1] * step[1]); // a lone pixel needs a length
     for (let i = 0; i < xy.length; i += 2) {
-      path.lineTo(left + (xy[i] + 0.5) * step[0], top + (xy[i + 1] + 0.5) * step[1]);
+      path.lineTo(left + xy[i] * step[0], top + xy[i + 1] * step[1]);
     }
     path.closePath();
   }
@@ -122,8 +122,7 @@ export class Scene {
         this.#trace(stroke.path, `${colour}c0`, this.#point);
         continue;
       }
-      this.#trace(stroke.path, "#ffffff", 1 + 2.5 * this.#point);
-      this.#trace(stroke.path, colour, 1);
+      this.#trace(stroke.path, "#ffffff", 3 * this.#point);
       this.#fill(stroke.path, colour);
     }
   }
