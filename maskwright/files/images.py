@@ -62,7 +62,7 @@ def read_header(path: Path) -> tuple[tuple[int, int], int]:
         width, height = image.size
         turned = pending_orientation(image) >= 5
         # HEIC's decoder turns the picture itself, and keeps the tag under another name.
-        hidden = image.info.get("original_orientation")
+        hidden = image.info.get("original_orientation") or 0
         orientation = hidden if hidden in range(1, 9) else _orientation(image)
         return (width, height) if turned else (height, width), orientation
 

@@ -122,7 +122,7 @@ def _add_priors(marks: Marks, masks: MaskSet) -> set[int]:
             )
         if reading.objects and not labels.all():
             is_white = reading.is_binary and reading.how == "on black"
-            surround[files[0]] = is_white and (border_of(labels) > 0).mean() > NEARLY_ALL
+            surround[files[0]] = is_white and bool((border_of(labels) > 0).mean() > NEARLY_ALL)
         marks.marks[index], marks.sources[index] = Mark(reading.objects), files
         marks.names_instances |= reading.names_instances
         marks.lines.append(reading.text)

@@ -105,8 +105,9 @@ def find_photos(
     for name in [name for name, reason in skipped.items() if reason == LOCKED]:
         found.failed[name] = f"{source / name}: {skipped.pop(name)}; allow it, or move it away"
     for name, stem in zip(names, result_stems(names), strict=True):
+        path = source / name
         try:
-            found.photos.append(Photo(path := source / name, name, stem, *header(path)))
+            found.photos.append(Photo(path, name, stem, *header(path)))
         except UnreadableError as error:
             found.failed[name] = str(error)
     if not found.photos:

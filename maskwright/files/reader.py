@@ -306,7 +306,8 @@ class MaskSet(Mapping[int, Reading]):
             keys = (source.name.replace("/labels/", "/") for source in sources)
             if any(found := [names.find(key) for key in keys]):
                 return found
-        return [index.find(source.name, loose=True) for source in sources]
+        # A COCO file may list a.jpg where the photo has since become a.png.
+        return [index.find(s.name, loose=True) or index.find(s.title, loose=True) for s in sources]
 
     def _on_photo(self, reading: Reading, photo: Photo) -> Reading:
         # A video's frames are not files yet.
@@ -367,7 +368,7 @@ def _repeats(item: Object, others: list[Object], is_instance: bool) -> bool:
 
 def _split(classes: Objects, ids: np.ndarray) -> Objects:
     """Give each numbered instance the class that covers most of it."""
-    pieces = Objects.from_labels(ids) if len(classes) else []
+    pieces = Objects.from_labels(ids) if len(classes) else classes
     items = (
         replace(piece, category=max(classes, key=lambda one: (piece & one).area).category)
         for piece in pieces

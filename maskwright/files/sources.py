@@ -85,7 +85,9 @@ def pair_with_truth(
     if not matches and not all(one[0].is_picture for one in ours.values()):
         matches = pair_names(list(ours), list(true), loose=True)  # as for train/a.txt
     if not matches:
-        raise InputError(f"{predictions}: no file has a namesake in {truth}; name them alike")
+        is_by_id = not data_set and any(one[0].coco for one in ours.values())
+        remedy = "give the COCO file that lists its photos" if is_by_id else "name them alike"
+        raise InputError(f"{predictions}: no file has a namesake in {truth}; {remedy}")
     paired = set(matches.values())
     return (
         {ours[name][0].title: (ours[name], true[other]) for name, other in matches.items()},

@@ -54,8 +54,8 @@ def instance_scores(matches: Iterable[Matches]) -> dict[str, float]:
     hits = claims = true = 0
     for one in matches:
         by_class[one.number].append(one)
-        hits += np.count_nonzero(one.outcomes[0] == 1)
-        claims += np.count_nonzero(one.outcomes[0] >= 0)
+        hits += int((one.outcomes[0] == 1).sum())
+        claims += int((one.outcomes[0] >= 0).sum())
         true += one.true_count
     f1 = 2 * hits / (claims + true) if claims + true else 1.0
     present = [own for own in by_class.values() if any(one.true_count for one in own)]

@@ -193,9 +193,9 @@ class PictureRules:
         return self._exact_grey(grey, values)
 
     def _exact_grey(self, grey: np.ndarray, values: list[int]) -> Understood:
-        legend, colours = self.legend, [(value,) * 3 for value in values]
-        is_visible = len(values) < 2 or min(np.diff(values)) >= VISIBLE
-        told = find_colour(legend.background, colours, ALIKE if is_visible else 0)
+        colours: list[Colour] = [(value,) * 3 for value in values]
+        is_visible = bool((np.diff(values) >= VISIBLE).all())
+        told = find_colour(self.legend.background, colours, ALIKE if is_visible else 0)
         if told is None or values[told] == 0:
             if values[0] == 0:
                 return self._grey_on_black(grey, values)

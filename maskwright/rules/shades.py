@@ -118,7 +118,7 @@ def _level_colours(smooth: np.ndarray) -> list[np.ndarray]:
     level = _is_level(smooth)
     samples = smooth[level]
     samples = samples[:: 1 + len(samples) // 20_000].astype(np.int16)
-    colours = []
+    colours: list[np.ndarray] = []
     for _ in range(MAX_COLOURS):
         if not len(samples):
             break
@@ -136,9 +136,9 @@ def _is_sliver(smooth: np.ndarray, colours: list[np.ndarray], place: int) -> boo
     own = near(smooth, colours[place], LEVEL) & _is_level(smooth)
     if cv2.erode(own.view(np.uint8), _square(2), borderValue=0).any():
         return False
-    others = np.float32(colours[:place] + colours[place + 1 :])
+    others = np.array(colours[:place] + colours[place + 1 :], np.float32)
     starts, ends = (others[side] for side in np.triu_indices(len(others), 1))
-    return bool((_off_segment(np.float32(colours[place]), starts, ends) <= APART).any())
+    return bool((_off_segment(colours[place], starts, ends) <= APART).any())
 
 
 def _crest_colours(picture: np.ndarray, runs: Runs, known: np.ndarray) -> list[np.ndarray]:

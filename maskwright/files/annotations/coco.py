@@ -74,8 +74,8 @@ class CocoFile:
         entries, items, crowds = image.annotations, [], set()
         try:
             forms = (entry.get("segmentation") for entry in entries)
-            size = next((_size(*f["size"]) for f in forms if isinstance(f, dict)), None)
-            if not (size := image.shape or size or shape):
+            stated = next((_size(*f["size"]) for f in forms if isinstance(f, dict)), None)
+            if not (size := image.shape or stated or shape):
                 raise InputError("it has no width and height; add them")
             check_pixels(tuple(size), "its size")
             tracks = [identifier(entry.get("track_id")) for entry in entries]

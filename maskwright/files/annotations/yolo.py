@@ -38,7 +38,7 @@ def read_yolo(
     path: Path, shape: Sequence[int], legend: Legend, classes: Mapping[int, Category]
 ) -> Objects:
     """Return the objects. `classes` are those of the data set by number, if it lists any."""
-    items = []
+    items: list[Object] = []
     for row, line in enumerate(read_text(path).splitlines(), 1):
         if not line.strip():
             continue
