@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from copy import copy
 from dataclasses import replace
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -18,13 +18,19 @@ from maskwright.metrics import iou
 from maskwright.models.dino import unit
 from maskwright.models.sam import Memory, Sam
 from maskwright.objects import Box, Category, Object, Objects
-from maskwright.tracking.crops import Crop, crop_around, cut_sides, extended, shared_crops
+from maskwright.tracking.crops import Crop, crop_around, cut_sides, detail, extended, shared_crops
 from maskwright.tracking.parameters import OutlineParameters
 from maskwright.tracking.pieces import contested, exclusive, missed, without_crumbs, without_specks
 from maskwright.tracking.recall import Outline, recall, remember, remember_mark
 
-KEPT_CROPS, KEPT_OUTLINES = 32, 1000  # about 200 and 80 MB
+KEPT_CROPS, KEPT_OUTLINES = 32, 400  # about 200 and 100 MB
 T = TypeVar("T")
+
+
+class _Mark(NamedTuple):
+    look: np.ndarray
+    memory: Memory
+    detail: float
 
 
 class Outliner:
@@ -35,7 +41,7 @@ class Outliner:
 
     def __init__(self, sam: Sam, parameters: OutlineParameters):
         self.sam, self.parameters = sam, parameters
-        self._marks: dict[int, list[tuple[np.ndarray, Memory]]] = defaultdict(list)
+        self._marks: dict[int, list[_Mark]] = defaultdict(list)
         self._crops: LRUCache[Hashable, Crop] = LRUCache(KEPT_CROPS)
         self._answers: LRUCache[Hashable, Any] = LRUCache(KEPT_OUTLINES)
         self._lock = Lock()
@@ -54,14 +60,18 @@ class Outliner:
         covers = class_covers(objects, Box.whole(objects.shape), views.whole.grid)
         looks = {kind.number: look_of(views.whole, cover) for kind, cover in covers.items()}
         wide = {number: crop_around(box, objects.shape, p.margin) for number, box in boxes.items()}
+        details = dict.fromkeys(boxes, 0.0)
+        for item in objects:
+            number = item.category.number
+            details[number] = max(details[number], detail(item.mask, p.most_detail))
         for box, cells, numbers in shared_crops(wide, p.cells):
-            crop = self._crop(views.photo, box, cells)
+            crop = self._crop(views.photo, box, cells * max(details[n] for n in numbers))
             for number in numbers:
                 parts = [item.mask_in(box) for item in objects if item.category.number == number]
                 mask = np.any(parts, axis=0)
                 key = crop.digest, hash(np.packbits(mask).tobytes())
                 memory = self._once(self._answers, key, remember_mark, crop, mask)
-                self._marks[number].append((looks[number], memory))
+                self._marks[number].append(_Mark(looks[number], memory, details[number]))
 
     def outline(self, photo: np.ndarray, finding: Finding) -> Objects:
         """Return one object for each class that is present. Its id is its class number."""
@@ -81,13 +91,14 @@ class Outliner:
     def _outline_together(
         self, photo: np.ndarray, finding: Finding, box: Box, cells: float, kinds: list[Category]
     ) -> Iterator[Object]:
-        p = self.parameters
+        p, marks = self.parameters, {kind: self._nearest(kind, finding) for kind in kinds}
+        cells *= max(nearest[0].detail for nearest in marks.values())
         for _ in range(1 + p.extensions):
             crop, place = self._crop(photo, box, cells), box
             covers = [_resampled(finding.covers[kind], finding.box, box, crop) for kind in kinds]
             patch = finding.box.shape[0] / finding.view.grid[0] * len(covers[0]) / box.shape[0]
             outlines = [
-                self._outline_one(crop, self._memories(kind, finding), cover, round(patch))
+                self._outline_one(crop, marks[kind], cover, round(patch))
                 for kind, cover in zip(kinds, covers, strict=True)
             ]
             sides = cut_sides(np.max([one.logits for one in outlines], axis=0), box, photo.shape)
@@ -99,22 +110,37 @@ class Outliner:
         for kind, mask, outline, cover in zip(kinds, masks, outlines, covers, strict=True):
             yield Object.from_mask(kind.number, kind, mask, place, _score(outline, cover))
 
-    def _memories(self, kind: Category, finding: Finding) -> tuple[tuple[int, Memory], ...]:
+    def _nearest(self, kind: Category, finding: Finding) -> list[_Mark]:
         look = look_of(finding.view, finding.covers[kind])
-        nearest = sorted(self._marks[kind.number], key=lambda mark: -mark[0] @ look)
-        return tuple((0, memory) for _, memory in nearest[: self.parameters.marks])
+        marks = sorted(self._marks[kind.number], key=lambda mark: -mark.look @ look)
+        return marks[: self.parameters.marks]
 
     def _outline_one(
-        self, crop: Crop, memories: tuple[tuple[int, Memory], ...], cover: np.ndarray, patch: int
+        self, crop: Crop, marks: list[_Mark], cover: np.ndarray, patch: int
     ) -> Outline:
-        """Recall the object. The network follows one instance, so it is then shown the others."""
-        key = crop.digest, memories
-        first = self._once(self._answers, key, recall, crop, memories)
-        if not missed(cover > 0.5, first.logits > 0, patch, self.parameters.missed_share).any():
+        """Recall the object from the marks and, if that does not do, from the matcher's cover too.
+
+        The network follows one instance, and is unsure where it sees several, or none that is like
+        the marked one. The cover then joins its memory, as if it were the previous frame's mask.
+        """
+        p, found = self.parameters, cover > 0.5
+        memories = tuple((0, mark.memory) for mark in marks)
+        first = max(
+            self._once(self._answers, (crop.digest, memories), recall, crop, memories),
+            key=lambda one: one.iou + p.agreement_weight * iou(one.logits > 0, found),
+        )
+        is_sure = (
+            first.presence > p.sure_presence
+            and first.iou > p.sure_iou
+            and iou(first.logits > 0, found) > p.least_agreement
+        )
+        rest = missed(found, first.logits > 0, patch, p.missed_share)
+        if is_sure and not (rest.any() and cover[rest].mean() > p.missed_cover):
             return first
-        shown = remember(crop, (4 * cover - 1.5).clip(0, 1))
-        second = recall(crop, [*memories, (1, shown)])
-        return replace(second, logits=np.maximum(first.logits, second.logits))
+        second = recall(crop, [*memories, (1, remember(crop, (4 * cover - 1.5).clip(0, 1)))])[0]
+        if is_sure:
+            return replace(second, logits=np.maximum(first.logits, second.logits))
+        return second
 
     def _crop(self, photo: np.ndarray, box: Box, cells: float) -> Crop:
         crop = Crop(self.sam, photo, box, cells)
@@ -132,7 +158,7 @@ class Outliner:
 
 def full_size(logits: np.ndarray, pixels: np.ndarray, p: OutlineParameters) -> list[np.ndarray]:
     """Turn the (objects, h, w) logits of a crop into masks of its `pixels`, with no specks."""
-    logits = np.stack([without_specks(one + p.bias, p.speck * one.size / 16) for one in logits])
+    logits = np.stack([without_specks(one, p.speck * one.size / 16) for one in logits])
     numbers = enlarge_objects(logits, pixels)
     least = numbers.size / logits[0].size  # smaller than one logit, so colour alone made it
     return [without_crumbs(numbers == i + 1, least) for i in range(len(logits))]

@@ -23,7 +23,15 @@ class Quality:
 
 
 QUALITIES = {
-    "fast": Quality(patches=500, outline=OutlineParameters(cells=560)),
+    "fast": Quality(
+        patches=500,
+        outline=OutlineParameters(cells=640, most_detail=1.2),
+        track=TrackParameters(cells=500),
+    ),
     "balanced": Quality(),
-    "best": Quality(zoom_patches=1000, outline=OutlineParameters(cells=1764, marks=2)),
+    "best": Quality(
+        patches=900,
+        outline=OutlineParameters(cells=1900, most_detail=1.8, marks=2),
+        track=TrackParameters(cells=1764),
+    ),
 }

@@ -50,6 +50,6 @@ def candidates(recalled: Embedding, sam: Sam, prompt: np.ndarray = NO_PROMPT) ->
     ]
 
 
-def recall(crop: Crop, memories: Sequence[tuple[int, Memory]]) -> Outline:
-    """Return the best outline of a remembered object. Each memory comes with its age."""
-    return candidates(crop.sam.recall(crop.embedding, memories), crop.sam)[0]
+def recall(crop: Crop, memories: Sequence[tuple[int, Memory]]) -> list[Outline]:
+    """Return the candidates for a remembered object. Each memory comes with its age."""
+    return candidates(crop.sam.recall(crop.embedding, memories), crop.sam)
