@@ -12,7 +12,6 @@ import numpy as np
 from PIL import Image
 
 from maskwright.files.drawing import Drawing, encode_drawing
-from maskwright.files.photos import find_photos
 from maskwright.objects import Category, Objects
 from maskwright.workspace import Runner, open_workspace
 from maskwright.workspace.results import objects_outcome
@@ -47,13 +46,12 @@ def main() -> None:
         print(f"{step}: {now[0] - last[0]:.2f} s, {now[1] - last[1]:.2f} s of CPU")
         last[:] = now
 
-    count = len(find_photos(photos))
-    lap(f"listing {count:,} photos, with their headers")
     with open_workspace(photos, out) as workspace:
         assert workspace.is_current()
-        lap("opening, with that listing, until 'up to date' is known")
+        count = len(workspace.photos)
+        lap(f"opening {count:,} photos, until 'up to date' is known")
         statuses = [workspace.status(index) for index in range(count)]
-        lap(f"the status of all {len(statuses):,}")
+        lap(f"the status of each, {sum(one.is_marked for one in statuses)} marked")
         workspace.refresh()
         lap("looking at the disk again")
         Runner(workspace).apply(lambda *_: None)

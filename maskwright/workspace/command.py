@@ -7,7 +7,6 @@ from typing import Any
 
 from maskwright.files.marks import Marks, read_marks
 from maskwright.files.pairing import split_mark
-from maskwright.files.photos import find_photos
 from maskwright.workspace import legacy
 from maskwright.workspace.batch import refuse_changes
 from maskwright.workspace.classes import classes_of
@@ -19,6 +18,7 @@ from maskwright.workspace.source import (
     Source,
     check_same_video,
     choose_frames,
+    list_photos,
     open_clips,
 )
 from maskwright.workspace.store import Store, digest_of, file_digest
@@ -62,7 +62,7 @@ class Command:
             if resume and list(earlier) != [photo.stem for photo in photos]:
                 refuse_changes(store, ["its frames (--every, --frames or the marked ones)"])
         else:
-            photos = find_photos(self.source, exclude)
+            photos = list_photos(store, self.source, exclude)
         marks = read_marks(photos, priors, strokes, classes_of(store).values(), self.background)
         workspace = Workspace(Source(store, photos, clips))
         if resume:

@@ -11,7 +11,7 @@ import numpy as np
 
 from maskwright.errors import InputError
 from maskwright.files.images import read_photo
-from maskwright.files.photos import PREVIEW_SIDE, PhotoSet, find_photos
+from maskwright.files.photos import PREVIEW_SIDE, PhotoSet
 from maskwright.objects import Category, Mark, Objects
 from maskwright.pipelines.legs import sources
 from maskwright.tracking.footage import is_footage
@@ -20,7 +20,14 @@ from maskwright.workspace.classes import classes_of, set_class
 from maskwright.workspace.exports import Exports
 from maskwright.workspace.marks import RETOUCHES, MarkBook, MarkState, painted_digest
 from maskwright.workspace.results import MASKS, Results
-from maskwright.workspace.source import Pixels, Source, check_same_video, choose_frames, open_clips
+from maskwright.workspace.source import (
+    Pixels,
+    Source,
+    check_same_video,
+    choose_frames,
+    list_photos,
+    open_clips,
+)
 from maskwright.workspace.store import Store, digest_of
 
 
@@ -74,13 +81,13 @@ def open_workspace(
     `changes` are fields of `Settings`. What is not given, or is `None`, stays as OUT has it.
     """
     clips = open_clips(source, [out], every, count)
-    photos = None if clips else find_photos(source, exclude=[out])
     with Store.writing(out) as store:
         legacy.adopt_files(store)
-        if photos is None:
-            assert clips
+        if clips:
             check_same_video(store, clips)
             photos = choose_frames(store, clips, every, count)
+        else:
+            photos = list_photos(store, source, [out])
         workspace = Workspace(Source(store, photos, clips))
         workspace.check_same_set()
         workspace.protect([])

@@ -13,7 +13,7 @@ import numpy as np
 
 from maskwright.errors import InputError
 from maskwright.files.images import read_header, read_photo
-from maskwright.files.photos import PREVIEW_SIDE, Photo, PhotoSet
+from maskwright.files.photos import PREVIEW_SIDE, Photo, PhotoSet, find_photos
 from maskwright.workspace.store import Store, stamp_of
 
 if TYPE_CHECKING:
@@ -170,6 +170,22 @@ def video_digest(store: Store, path: Path) -> str | None:
 
 def video_digests(store: Store, clips: "Clips") -> list[str | None]:
     return [video_digest(store, file) for file in clips.files]
+
+
+def list_photos(store: Store, source: Path, exclude: list[Path]) -> PhotoSet:
+    """Do what `find_photos` does, but read only the headers of files that have changed."""
+
+    def header(path: Path) -> tuple[tuple[int, int], int]:
+        stamp, known = stamp_of(path), store["headers"].get(str(path))
+        if not known or known[0] != stamp:
+            shape, orientation = read_header(path)
+            store.put("headers", str(path), known := [stamp, *shape, orientation])
+        return (known[1], known[2]), known[3]
+
+    photos = find_photos(source, exclude, header)
+    for key in store["headers"].keys() - {str(photo.path) for photo in photos}:
+        store.put("headers", key, None)
+    return photos
 
 
 def open_clips(
