@@ -4,7 +4,6 @@ Masks, strokes and frames stay where they are. That version kept no copy of the 
 masks of the marked photos stand for them. It kept no record of exports, so those are the user's.
 """
 
-import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -105,53 +104,46 @@ def adopt_records(results: Results) -> dict[int, dict[str, Any]]:
 
 
 def adopt_results(workspace: "Workspace") -> None:
-    """Take over the masks and marks of an old `segment` run, or of the old page."""
-    store, results, photos = workspace.store, workspace.results, workspace.photos
+    """Take over the masks and marks of an old command, or of the old page."""
+    store, results = workspace.store, workspace.results
     recipe = old_recipe(store)
     if not recipe or store["old"].get("is_adopted"):
         return
     workspace.source.claim_frames()
     latest = adopt_records(results)
     if recipe["command"] not in ("segment", "app"):
-        run: dict[str, Any] = {
-            "command": recipe["command"],
-            "recipe": {},
-            "order": None,
-            "origin": "old",
-        }
-        store.put("run", MASKS, run | {"painted": digest_of({}, {})})
+        run = {"command": recipe["command"], "origin": "old", "painted": digest_of({}, {})}
+        store.put("run", MASKS, {**run, "recipe": {}, "order": None})
     marks = Marks(legend_of(()), [])
     for index, old in latest.items():
-        if (
-            old["facts"].get("prior")
-            and not workspace.strokes_path(index).exists()
-            and not old["payload"]
-        ):
+        is_prior = old["facts"].get("prior") and not old["payload"]  # the page gave a payload
+        if is_prior and not workspace.strokes_path(index).exists():
             with suppress(InputError):
                 marks.marks[index] = Mark(results.objects(index))
                 marks.sources[index] = [store.out / results.name_of(index)]
     workspace.marks.give(marks, replaces_strokes=False)
-
-    painted = {
-        i: workspace.strokes_path(i)
-        for i in range(len(photos))
-        if workspace.marks.kind(i) == STROKES
-    }
-    files = sorted((photos[index].name, file_digest(path)) for index, path in painted.items())
-    now = hashlib.sha256(ascii(files).encode()).hexdigest()[:32]
-    note = read_json(store.hidden / "page.json") if (store.hidden / "page.json").exists() else {}
-    # The old page copied a run's priors into strokes files, and noted those when it did.
-    is_unmended = (
-        note.get("marks") == now
-        if note.get("run") == store["old"]["id"]
-        else ({name for name, _ in files} <= set(recipe.get("strokes", ())))
-    )
-    payloads = {
-        i: old["payload"] if isinstance(old["payload"], dict) else {} for i, old in latest.items()
-    }
-    current = [i for i, p in payloads.items() if (p.get("marks") == now if p else is_unmended)]
-    vouch(results, current, workspace.marks.digest)
+    vouch(results, _up_to_date(workspace, recipe, latest), workspace.marks.digest)
     store.put("old", "is_adopted", True)
+
+
+def _up_to_date(
+    workspace: "Workspace", recipe: dict[str, Any], latest: dict[int, dict[str, Any]]
+) -> list[int]:
+    """Return the photos whose old results were made from the strokes that OUT holds now."""
+    store, photos = workspace.store, workspace.photos
+    painted = [index for index in range(len(photos)) if workspace.marks.kind(index) == STROKES]
+    files = sorted((photos[i].name, file_digest(workspace.strokes_path(i))) for i in painted)
+    now = data_digest(ascii(files).encode())
+    note = read_json(store.hidden / "page.json") if (store.hidden / "page.json").exists() else {}
+    if note.get("run") == store["old"]["id"]:  # the old page had copied the priors into strokes
+        is_unmended = note["marks"] == now
+    else:
+        is_unmended = {name for name, _ in files} <= set(recipe.get("strokes", ()))
+    return [
+        index
+        for index, old in latest.items()
+        if (old["payload"]["marks"] == now if isinstance(old["payload"], dict) else is_unmended)
+    ]
 
 
 def vouch(

@@ -7,6 +7,7 @@ unless the lower one was made over that very retouch.
 import json
 import zlib
 from base64 import b64decode, b64encode
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -141,45 +142,20 @@ class MarkBook:
 
         The page's strokes on a photo were painted over its old prior, so a new one replaces them.
         """
-        given: dict[str, Entry] = {}
-        outside: dict[str, Entry] = {}
-        files = {}
-        for index, mark in marks.marks.items():
-            sources = marks.sources[index]
-            if are_painted(self.store, sources):
-                continue
-            data = _pack(mark)
-            entry = _summary(mark, data_digest(data), marks.names_instances)
-            entry["source"] = ", ".join(path.name for path in sources)
-            files[f"{entry['digest']}.json"] = data
-            if index < len(self.photos):
-                over = self.results.content(index) if self.results.is_held(index) else None
-                given[self.photos[index].name] = entry | {
-                    "view": self.source.view(index),
-                    "over": over,
-                }
-            else:
-                photo = marks.outside[index - len(self.photos)]
-                copy = file_digest(photo.path) + photo.path.suffix
-                files[copy] = photo.path.read_bytes()
-                outside[copy] = entry | {"copy": copy, "name": photo.name}
-        folder = self.store.hidden / "marks"
+        given, outside, files = self._entries_of(marks)
+        folder, earlier = self.store.hidden / "marks", self.store[GIVEN]
         for name, data in files.items():
             if not (folder / name).exists():
                 write_atomic(folder / name, data)
         add_classes(self.store, marks.categories.values() if files else ())
-        for index in list(self._files) if replaces_strokes else ():
+        for index, strokes in self._files.items() if replaces_strokes else ():
             name = self.photos[index].name
-            if name in given and given[name]["digest"] != self.store[GIVEN].get(name, {}).get(
-                "digest"
-            ):
-                self.store.keep(self._strokes_name(index))
-        shown = {n for entry in (*given.values(), *outside.values()) for n in entry["classes"]}
-        for entry in (*self.store[GIVEN].values(), *self.store[OUTSIDE].values()):
-            for number in entry["classes"]:
-                self.store.put("unused", str(number), True)
-        for number in shown:
-            self.store.put("unused", str(number), None)
+            if name in given and given[name]["digest"] != earlier.get(name, {}).get("digest"):
+                self.store.keep(strokes)
+        before = _classes_in([*earlier.values(), *self._outside()])
+        now = _classes_in([*given.values(), *outside.values()])
+        for number in before | now:
+            self.store.put("unused", str(number), None if number in now else True)
         for table, entries in ((GIVEN, given), (OUTSIDE, outside)):
             for name in {*self.store[table], *entries}:
                 self.store.put(table, name, entries.get(name))
@@ -187,9 +163,12 @@ class MarkBook:
         for path in folder.glob("*"):
             if path.name not in files:
                 path.unlink()
-        for index in range(len(self.photos)):
-            if self.needs_look(index):
-                self.look(index)
+        for index in filter(self.needs_look, range(len(self.photos))):
+            self.look(index)
+
+    def classes(self) -> list[int]:
+        """Return the numbers of the classes that the marks in force show."""
+        return sorted(_classes_in(self.entries().values()))
 
     def set_strokes(self, index: int, data: bytes | None) -> None:
         """Write or remove the page's strokes file of a photo."""
@@ -247,6 +226,26 @@ class MarkBook:
         if self.results.is_foreign(index):
             self.store.remove(self.results.name_of(index))
             self.results.look(index)
+
+    def _entries_of(self, marks: Marks) -> tuple[Entry, Entry, dict[str, bytes]]:
+        """Return the entries for photos inside and outside the set, and the files behind them."""
+        given, outside, files = {}, {}, {}
+        for index, sources in marks.sources.items():
+            if are_painted(self.store, sources):
+                continue
+            data = _pack(mark := marks.marks[index])
+            entry = _summary(mark, data_digest(data), marks.names_instances)
+            entry["source"] = ", ".join(path.name for path in sources)
+            files[f"{entry['digest']}.json"] = data
+            if index < len(self.photos):
+                entry["over"] = self.results.content(index) if self.results.is_held(index) else None
+                given[self.photos[index].name] = entry | {"view": self.source.view(index)}
+            else:
+                photo = marks.outside[index - len(self.photos)]
+                copy = file_digest(photo.path) + photo.path.suffix
+                files[copy] = photo.path.read_bytes()
+                outside[copy] = entry | {"copy": copy, "name": photo.name}
+        return given, outside, files
 
     def _outside(self) -> list[Entry]:
         return [self.store[OUTSIDE][key] for key in sorted(self.store[OUTSIDE])]
@@ -336,6 +335,10 @@ def are_painted(store: Store, sources: list[Path]) -> bool:
 def painted_digest(store: Store) -> str:
     """Return a digest of the marks that were made in OUT itself."""
     return digest_of(*({n: e["digest"] for n, e in store[t].items()} for t in (STROKES, RETOUCHES)))
+
+
+def _classes_in(entries: Iterable[Entry]) -> set[int]:
+    return {number for entry in entries for number in entry["classes"]}
 
 
 def _pack(mark: Mark) -> bytes:

@@ -247,7 +247,7 @@ class Workspace:
 
     def marked_classes(self) -> list[int]:
         """Return the numbers of the classes that the marks show."""
-        return sorted({n for entry in self.marks.entries().values() for n in entry["classes"]})
+        return self.marks.classes()
 
     def has_instances(self) -> bool:
         entries = self.marks.entries().values()
@@ -301,36 +301,36 @@ class Workspace:
         run, count = self.store["run"].get(MASKS, {}), len(self.photos)
         if run.get("origin") and run["painted"] == painted_digest(self.store):
             return [run["origin"]] * count  # another command made the masks, and nothing is mended
-        entries, is_tracked = self.marks.entries(), self.is_tracked()
-        marks = {
-            index: (entry["digest"], entry.get("copy") or self.source.digest(index))
-            for index, entry in entries.items()
-        }
-        classes = self.marked_classes()
+        classes, is_tracked = self.marked_classes(), self.is_tracked()
         settings = replace(self.settings, track=is_tracked, instances=self.has_instances())
-        shared = [
-            asdict(replace(settings, config=None, checkpoint=None)),
-            classes,
-            run.get("start"),
-        ]
-        if not is_tracked:
-            # With no marks, other photos could mean another object.
-            names = None if classes else [photo.name for photo in self.photos]
-            return [digest_of(shared, sorted(marks.values()), names)] * count
-        origins = [""] * count
-        for part in self.parts():
-            order = [*part.lent, *part.own]
-            clip = digest_of(
-                [self.source.digest(i) for i in part.own], [marks[i] for i in part.lent]
+        settings = replace(settings, config=None, checkpoint=None)  # `model` stands for them
+        shared = digest_of(asdict(settings), classes, run.get("start"))
+        marks = {
+            i: (
+                entry["digest"],
+                entry.get("copy") or f"{self.photos[i].name} {self.source.digest(i)}",
             )
-            ids = {at: frozenset(entries[i]["ids"]) for at, i in enumerate(order) if i in entries}
-            known: dict[tuple[int, ...], str] = {}
-            for index, places in list(zip(order, sources(ids, len(order)), strict=True))[
-                len(part.lent) :
-            ]:
-                if places not in known:
-                    known[places] = digest_of(shared, clip, [marks[order[at]] for at in places])
-                origins[index] = known[places]
+            for i, entry in self.marks.entries().items()
+        }
+        if is_tracked:
+            return self._tracked_origins(shared, marks)
+        # With no marks, other photos could mean another object.
+        names = None if classes else [photo.name for photo in self.photos]
+        return [digest_of(shared, sorted(marks.values()), names)] * count
+
+    def _tracked_origins(self, shared: str, marks: dict[int, tuple[str, str]]) -> list[str]:
+        """A frame depends on its clip, and on the marks that it is tracked from."""
+        entries, origins = self.marks.entries(), [""] * len(self.photos)
+        for part in self.parts():
+            order, frames = [*part.lent, *part.own], map(self.source.digest, part.own)
+            clip = digest_of(shared, list(frames), [marks[index] for index in part.lent])
+            ids = {at: entries[index]["ids"] for at, index in enumerate(order) if index in entries}
+            reach = sources(ids, len(order))[len(part.lent) :]
+            known = {
+                used: digest_of(clip, [marks[order[at]] for at in used]) for used in set(reach)
+            }
+            for index, used in zip(part.own, reach, strict=True):
+                origins[index] = known[used]
         return origins
 
     def _is_stale(self, index: int) -> bool:
