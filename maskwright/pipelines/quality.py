@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from maskwright.tracking.parameters import OutlineParameters, TrackParameters
 
+DOUBTFUL = 0.7  # a result with less confidence is worth a look
+
 
 @dataclass(frozen=True)
 class Quality:

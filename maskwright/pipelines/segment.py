@@ -30,7 +30,6 @@ from maskwright.tracking.footage import is_footage
 KEY_PHOTOS = 32  # the most unmarked photos that a run learns from
 KEY_MARKS = 8  # the most marked photos that shape the projection; all of them are learnt
 GROWTH_STEP = 2  # key photos masked side by side; fixed, so that threads do not change results
-DOUBTFUL = 0.7  # a result with less confidence is worth a look
 Marks = Mapping[int, Objects | np.ndarray]
 Progress = Callable[[str, int, int], None]
 OnError = Callable[[int, InputError], None]

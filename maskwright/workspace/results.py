@@ -13,6 +13,7 @@ from maskwright.files.drawing import pack_object, unpack_object
 from maskwright.files.masks import encode_mask
 from maskwright.files.output import read_json, write_json
 from maskwright.objects import Category, Objects
+from maskwright.pipelines.quality import DOUBTFUL
 from maskwright.report.pictures import SIDE, outlined_objects
 from maskwright.workspace.classes import classes_of, legend_of, pack_class, renamed, unpack_class
 from maskwright.workspace.retouch import read_result
@@ -20,7 +21,6 @@ from maskwright.workspace.source import Source
 from maskwright.workspace.store import Store, digest_of
 
 MASKS = "masks"
-DOUBTFUL = 0.5  # the confidence below which a photo is flagged
 
 
 @dataclass

@@ -404,7 +404,7 @@ def test_the_run_says_what_it_read_and_what_needs_a_look(cli, capture, report):
     Image.new("RGB", (128, 96), "green").save("photos/b.jpg")
     result = cli(*SEGMENT)
     assert result.err.startswith("a.png: 1 object") and "unordered" in result.err
-    assert "1 empty, 3 doubtful. Most worth marking next: f.jpg, e.jpg, d.jpg." in result.out
+    assert "1 empty, 4 doubtful. Most worth marking next: f.jpg, e.jpg, d.jpg." in result.out
     assert report()["marks"] == [
         {"name": "a.jpg", "source": "a.png", "objects": 1, "classes": ["object 1"]}
     ]

@@ -10,8 +10,11 @@ import numpy as np
 from PIL import Image
 from skimage import data as samples
 
+from maskwright.files.drawing import Drawing, encode_drawing
 from maskwright.files.masks import read_mask
 from maskwright.metrics import iou
+from maskwright.objects import Objects
+from maskwright.workspace import Runner, open_workspace
 from maskwright.workspace.batch import Batch
 
 SEGMENT = ("segment", "photos", "--quality", "fast", "-o")
@@ -100,6 +103,11 @@ def test_with_no_marks_the_report_says_how_to_choose(cli, capture, report):
     assert "chosen automatically" in cli(*SEGMENT, "out").out
     assert "--prior" in report()["notes"][0] and not any(r["prior"] for r in report()["photos"])
     assert iou(read_mask("out/masks/b.png"), truth["b.jpg"]) > 0.75
+    with open_workspace(Path("photos"), Path("out")) as workspace:
+        absent = Drawing(Objects.of((96, 128)), is_checked=True)
+        workspace.set_strokes(0, encode_drawing(absent))
+        Runner(workspace).apply(lambda *_: None)
+        assert workspace.is_current() and not workspace.objects(0) and workspace.objects(1)
 
 
 def test_missing_weights_and_devices_are_named(refused, capture):

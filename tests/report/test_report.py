@@ -24,7 +24,7 @@ def out(tmp_path):
     photos = find_photos(tmp_path / "set")
     classes = [Category(1, "</span><script>alert(1)</script>")]
     with Job("segment", photos, tmp_path / "out", order="confidence", classes=classes) as job:
-        confidences = {AWKWARD: 0.9, "b10.png": 0.2, "b9.png": 0.6}
+        confidences = {AWKWARD: 0.9, "b10.png": 0.2, "b9.png": 0.8}
 
         def work(index, photo):
             name = photos[index].name
@@ -61,7 +61,7 @@ def test_the_page_works_alone_and_names_stay_text(out):
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         events = []
         for kind in ("dialog", "pageerror"):
-            page.on(kind, events.append)
+            page.on(kind, lambda event: events.append(event))
         page.on("request", lambda request: events.append(request.url.split(":")[0]))
         page.goto((out / "report.html").as_uri())
         names = page.locator("main article:visible h3")

@@ -7,6 +7,7 @@ from maskwright.files.images import read_photo
 from maskwright.files.masks import read_mask
 from maskwright.metrics import boundary_iou, iou
 from maskwright.pipelines import segment
+from maskwright.pipelines.quality import DOUBTFUL
 from maskwright.pipelines.segment import Segmenter
 
 CAT, CUP = 3, 7
@@ -120,7 +121,7 @@ def test_a_twin_marked_as_background_is_left_out_or_flagged(scene):
     photos = [scene((CAT, x, y), (CAT, 320 - x, 200 - y))[0] for x, y in ((80, 100), (70, 80))]
     prior, truth = scene((CAT, 80, 100))[1], scene((CAT, 70, 80))[1]
     _, result = Segmenter(photos).run({0: prior})
-    assert iou(result.mask, truth) > 0.95 or result.confidence < segment.DOUBTFUL
+    assert iou(result.mask, truth) > 0.95 or result.confidence < DOUBTFUL
 
 
 def test_a_large_photos_edge_is_decided_at_full_size(scene):
