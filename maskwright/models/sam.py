@@ -52,7 +52,12 @@ class Memory:
 
     values: np.ndarray  # (cells, 64)
     places: np.ndarray  # (cells, 2): column and row, as shares of the picture
+    covers: np.ndarray  # (cells,): the share of each that the object covers
     pointer: np.ndarray  # (256,)
+
+    def part(self, cells: np.ndarray) -> "Memory":
+        """Keep the cells that a boolean array marks."""
+        return Memory(self.values[cells], self.places[cells], self.covers[cells], self.pointer)
 
 
 class _Positions(NamedTuple):
@@ -111,19 +116,13 @@ class Sam:
         )
         return Decoded(*outputs)
 
-    def memorise(
-        self,
-        embedding: Embedding,
-        mask: np.ndarray,
-        pointer: np.ndarray,
-        cells: np.ndarray | None = None,
-    ) -> Memory:
-        """Remember a soft mask of the picture, in all cells or in those that `cells` marks."""
+    def memorise(self, embedding: Embedding, mask: np.ndarray, pointer: np.ndarray) -> Memory:
+        """Remember a soft mask of the picture, which may have any size."""
         rows, columns = embedding.grid
         mask = resize(mask.astype(np.float32, copy=False), rows * CELL, columns * CELL)
         (values,) = self._network.run("memorise", embedding.coarse, mask[None, None])
-        kept = slice(None) if cells is None else cells.ravel()
-        return Memory(values[kept], _positions(self._network, rows, columns).centres[kept], pointer)
+        places = _positions(self._network, rows, columns).centres
+        return Memory(values, places, resize(mask, rows, columns).ravel(), pointer)
 
     def recall(self, embedding: Embedding, memories: Sequence[tuple[int, Memory]]) -> Embedding:
         """Return features in which `decode` finds the remembered object, also with no prompt.

@@ -50,7 +50,7 @@ class TrackParameters:
         crossing: Two objects cross if this share of each one's expected mask lies on the other's.
         crossing_inertia: The inertia of the velocity that carries an object through a crossing.
         crossing_pull: During a crossing, how far an object moves towards its mask.
-        stride: The older of the two remembered frames is renewed this often.
+        memories: How many of the latest frames are remembered beside the mark, up to 6.
         trusted_iou: An outline with a lower predicted IoU is not remembered.
         motion_weight: How much a candidate's overlap with the expected mask adds to that IoU.
         stray: An outline is questioned if this share of the expected area lies elsewhere.
@@ -66,7 +66,7 @@ class TrackParameters:
     crossing: float = 0.1
     crossing_inertia: float = 0.85
     crossing_pull: float = 0.2
-    stride: int = 5
+    memories: int = 6
     trusted_iou: float = 0.6
     motion_weight: float = 0.5
     stray: float = 0.4

@@ -26,10 +26,10 @@ class Outline:
 
 def remember(crop: Crop, mask: np.ndarray, pointer: np.ndarray = NO_POINTER) -> Memory:
     """Remember an object by its soft mask over the crop, which may have any size."""
-    mask = mask.astype(np.float32, copy=False)
-    cells = (resize(mask, *crop.embedding.grid) > 0.02 * mask.max()).view(np.uint8)
-    near = cv2.dilate(cells, np.ones((2 * SURROUNDINGS + 1,) * 2, np.uint8))
-    return crop.sam.memorise(crop.embedding, mask, pointer, near.view(bool))
+    memory = crop.sam.memorise(crop.embedding, mask, pointer)
+    cells = (memory.covers > 0.02 * memory.covers.max()).reshape(crop.embedding.grid)
+    near = cv2.dilate(cells.view(np.uint8), np.ones((2 * SURROUNDINGS + 1,) * 2, np.uint8))
+    return memory.part(near.ravel() > 0)
 
 
 def remember_mark(crop: Crop, mask: np.ndarray) -> Memory:

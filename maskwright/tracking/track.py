@@ -43,7 +43,6 @@ class Track:
         self.mark, self.parameters = mark, parameters
         self.recent: list[Sighting] = []  # the latest first
         self.unseen = 0  # frames since it was last seen
-        self._trusted = 0
         self.put(item)
 
     def put(self, item: Object) -> None:
@@ -76,7 +75,7 @@ class Track:
 
     def memories(self, box: Box) -> list[tuple[int, Memory]]:
         """Return the memories for a crop, with their ages, each moved to the expected place."""
-        sightings = zip((0, 1, 4), [self.mark, *self.recent], strict=False)
+        sightings = enumerate([self.mark, *self.recent])
         return [(age, one.seen_from(box, self.centre)) for age, one in sightings]
 
     def move_to(self, item: Object) -> None:
@@ -104,7 +103,9 @@ class Track:
             self._drift += self.parameters.crossing_pull**2 / 3 * error
 
     def remember(self, memory: Memory, box: Box) -> None:
-        renews_older = self._trusted % self.parameters.stride == 1
-        older = self.recent[:1] if renews_older else self.recent[1:]
+        """Add a memory. The one before it forgets its background, which may hold a missed part."""
+        older = self.recent[: self.parameters.memories - 1]
+        if older:
+            last = older[0].memory
+            older[0] = replace(older[0], memory=last.part(last.covers > 0.1))
         self.recent = [Sighting(memory, box, self.centre), *older]
-        self._trusted += 1

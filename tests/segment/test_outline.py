@@ -10,7 +10,7 @@ from maskwright.pipelines.segment import Segmenter
 from maskwright.resampling import resize
 from maskwright.tracking.crops import detail
 
-CAT, CUP = 3, 7
+CAT = 3
 
 
 def outlined(photos, mark, cover, **settings):
@@ -35,9 +35,10 @@ def test_a_crop_is_extended_over_the_part_that_the_matcher_missed(scene):
     assert iou(outlined([first, second], mark, left_part, extensions=0), truth > 0) < 0.9
 
 
-def test_the_instances_that_the_network_leaves_out_are_added(scene):
+def test_a_piece_that_only_the_matcher_found_is_added(scene):
     first, mark = scene((CAT, 80, 100))
-    second, truth = scene((CAT, 70, 60), (CUP, 240, 130))
+    second, truth = scene((CAT, 70, 60))
+    second[110:180, 170:300], truth[110:180, 170:300] = (40, 60, 200), CAT
     mask = outlined([first, second], mark, truth > 0)
     assert iou(mask, truth > 0) > 0.95
     assert cv2.connectedComponents(mask.view(np.uint8))[0] == 3
