@@ -31,13 +31,14 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--held-out", action="store_true", help="skip what the weights were fit on")
     args = parser.parse_args()
-    print("IoU and boundary IoU of all instances, of the first half and of the second")
+    print("IoU and boundary IoU, then the time per instance")
     for name in args.sets:
         cases = list(SETS[name](args.data))
-        first_groups = {case[0] for case in half(cases, 0)}
-        is_first = np.array([case[0] in first_groups for case in cases])
-        print(f"{name}: {len(cases)} instances, {is_first.sum()} in the first half")
+        if args.held_out and name.split()[-1] in ("maskrcnn", "davis"):
+            cases = half(cases, 1)
+        print(f"{name}: {len(cases)} instances")
         for method in ["input", *args.methods]:
             scores, seconds = [], []
             for _, file, mask, truth in cases:
@@ -45,8 +46,7 @@ def main() -> None:
                 refined = mask if method == "input" else mw.refine(photo, mask, method)
                 seconds.append(time.perf_counter() - start)
                 scores.append((iou(refined, truth), boundary_iou(refined, truth)))
-            parts = (np.array(scores)[part].mean(axis=0) for part in (..., is_first, ~is_first))
-            means = " | ".join(f"{mask_iou:.3f} {band_iou:.3f}" for mask_iou, band_iou in parts)
+            means = "{:.3f} {:.3f}".format(*np.mean(scores, axis=0))
             timing = f"{np.mean(seconds[1:]):.3f} s, at most {max(seconds[1:]):.3f}"
             print(f"  {method:<11}{means} | {timing}", flush=True)
 

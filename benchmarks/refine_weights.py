@@ -2,15 +2,13 @@
 
     python benchmarks/refine_weights.py DATA
 
-It reads the first halves of `maskrcnn` and `davis` and some of VOC's `train` ids. Swollen and
-warped masks are added, so that the weights do not merely learn that these masks run small.
+It reads the first halves of `maskrcnn` and `davis` and some of VOC's `train` ids. True masks
+are among them, so that good masks stay good.
 """
 
 import argparse
-from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
 from refine_cases import Case, coarse, half, maskrcnn, true_masks, voc_objects
 from sklearn.linear_model import LogisticRegression
@@ -18,27 +16,14 @@ from sklearn.linear_model import LogisticRegression
 from maskwright.files.images import read_photo
 from maskwright.metrics import inner_band
 from maskwright.models.dino import load_backbone
+from maskwright.models.sam import load_sam
 from maskwright.pipelines.refine import crops_of
 from maskwright.pipelines.refine_crop import encode
 from maskwright.pipelines.refine_cues import edge_trust, find_cues
 from maskwright.regions import signed_distance
 
 POINTS = 1200  # per instance
-LEAN = 0.25  # added to the bias, since the CRF that follows wears objects down
-
-
-def spoiled(cases: list[Case], rng: np.random.Generator) -> Iterator[Case]:
-    """True masks, in turn swollen and warped."""
-    for number, (group, photo, _, truth) in enumerate(cases):
-        size, soft = 2 * truth.sum() ** 0.5, truth.astype(np.float32)
-        if number % 2:
-            yield group, photo, cv2.GaussianBlur(soft, (0, 0), 0.02 * size) > 0.3, truth
-        else:
-            knots = rng.normal(0, 0.015 * size, (*(2 + int(7 * n / size) for n in truth.shape), 2))
-            shift = cv2.resize(knots, truth.shape[::-1], interpolation=cv2.INTER_CUBIC)
-            places = (np.indices(truth.shape)[::-1].transpose(1, 2, 0) + shift).astype(np.float32)
-            soft = cv2.GaussianBlur(soft, (0, 0), 0.01 * size)
-            yield group, photo, cv2.remap(soft, places, None, cv2.INTER_LINEAR) > 0.5, truth
+LEAN = 0.4  # added to the mask's own weight, since the colour step that follows moves outlines too
 
 
 def examples(case: Case, rng: np.random.Generator) -> tuple[dict, np.ndarray, np.ndarray]:
@@ -46,7 +31,7 @@ def examples(case: Case, rng: np.random.Generator) -> tuple[dict, np.ndarray, np
     _, file, given, truth = case
     box = next(crops_of(given))[0]
     crop, mask = np.ascontiguousarray(read_photo(file)[box]), given[box].copy()
-    cues = find_cues(crop, mask, encode(crop, load_backbone()), edge_trust(crop, mask))
+    cues = find_cues(crop, mask, encode(crop, load_backbone()), edge_trust(crop, mask), load_sam())
     chance = np.exp(-np.abs(signed_distance(mask)).ravel() / (0.05 * mask.size**0.5), dtype=float)
     chance *= chance > np.exp(-5)
     chance /= chance.sum()
@@ -65,12 +50,11 @@ def main() -> None:
     detected, davis = half(maskrcnn(data), 0), half(true_masks(data / "davis"), 0)
     voc = list(voc_objects(data, "train", 10))
     shares = [
-        (1.0, detected),
-        (1.3, coarse(davis)),
-        (0.8, davis),
-        (0.5, coarse(voc)),
-        (0.5, voc),
-        (0.5, spoiled(detected[::2] + davis[::2], rng)),
+        (0.8, detected),
+        (2.0, coarse(davis)),
+        (2.0, davis[::2]),
+        (1.0, coarse(voc)),
+        (1.2, voc[::3]),
     ]
     rows = [(share, *examples(case, rng)) for share, cases in shares for case in cases]
     names = list(rows[0][1])
@@ -81,7 +65,7 @@ def main() -> None:
         weights / weights.sum(),
     )
     for name, weight in zip(names, model.coef_[0], strict=True):
-        print(f"    {name}: float = {weight + LEAN * (name == 'bias'):.2f}")
+        print(f"    {name}: float = {weight + LEAN * (name == 'mask'):.2f}")
 
 
 if __name__ == "__main__":

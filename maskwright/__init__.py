@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from maskwright.crf import dense_crf
     from maskwright.objects import Objects
     from maskwright.pipelines.cut import cut
+    from maskwright.pipelines.cutout import cutout
     from maskwright.pipelines.matte import matte
     from maskwright.pipelines.refine import refine
     from maskwright.pipelines.saliency import saliency
@@ -25,6 +26,7 @@ __all__ = [
     "Objects",
     "config_path",
     "cut",
+    "cutout",
     "dense_crf",
     "matte",
     "refine",
@@ -36,6 +38,7 @@ _HOMES = {
     "Objects": "objects",
     "config_path": "config_files",
     "cut": "pipelines.cut",
+    "cutout": "pipelines.cutout",
     "dense_crf": "crf",
     "matte": "pipelines.matte",
     "refine": "pipelines.refine",

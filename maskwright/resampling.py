@@ -25,3 +25,10 @@ def shrink(image: np.ndarray, side: int) -> np.ndarray:
     if scale >= 1:
         return image
     return resize(image, *(max(1, round(length * scale)) for length in image.shape[:2]))
+
+
+def shrunk(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Halve while that is possible, which is several times as quick as averaging at once."""
+    while image.shape[0] >= 2 * height and image.shape[1] >= 2 * width:
+        image = halve(image)
+    return resize(image, height, width)

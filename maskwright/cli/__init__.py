@@ -16,7 +16,18 @@ from maskwright import __version__
 from maskwright.errors import InputError
 
 # In the order of the help page. The function `name` of the module `cli.name` is the command.
-COMMANDS = ["demo", "segment", "app", "predict", "refine", "saliency", "export", "score", "tune"]
+COMMANDS = [
+    "demo",
+    "segment",
+    "app",
+    "cutout",
+    "predict",
+    "refine",
+    "saliency",
+    "export",
+    "score",
+    "tune",
+]
 
 _REMEDIES = {
     errno.ENOSPC: "free some space, then run again with --resume or --overwrite",

@@ -5,7 +5,17 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from maskwright.cli.options import Device, Out, Overwrite, Photos, Resume, Weights
+from maskwright.cli.options import (
+    Background,
+    Device,
+    Formats,
+    Out,
+    Overwrite,
+    Photos,
+    Resume,
+    Weights,
+    export_requests,
+)
 
 
 def refine(
@@ -14,7 +24,7 @@ def refine(
         Path,
         Argument(
             metavar="PREDICTIONS",
-            help="Masks, label maps or .npy scores named after the photos, or a COCO results file.",
+            help="Masks, labelme, YOLO or .npy files named after the photos, or a COCO file.",
         ),
     ],
     out: Out,
@@ -22,7 +32,7 @@ def refine(
         Literal["deep", "rule", "mean_field", "qp", "qp_h"] | None,
         Option(
             metavar="M",
-            help="deep (the default): DINOv2, colour and a CRF. rule: B-PointRend's rule. "
+            help="deep (the default): SAM 2.1, DINOv2 and colour. rule: B-PointRend's rule. "
             "mean_field, qp, qp_h: the CRF's solvers. Only deep needs weights.",
         ),
     ] = None,
@@ -37,6 +47,8 @@ def refine(
     parameters: Annotated[
         Path | None, Option(metavar="FILE", help="A CRF solver's settings, from `maskwright tune`.")
     ] = None,
+    background: Background = None,
+    formats: Formats = None,
     overwrite: Overwrite = False,
     resume: Resume = False,
     device: Device = None,
@@ -47,7 +59,8 @@ def refine(
     from functools import partial
 
     from maskwright.cli.job import Job
-    from maskwright.cli.refine_jobs import is_coco_results, refine_files, refine_results
+    from maskwright.cli.processes import join
+    from maskwright.cli.refine_jobs import read_coco, refine_files, refine_results
     from maskwright.crf import SOLVERS
     from maskwright.errors import InputError
     from maskwright.files.photos import find_photos
@@ -59,23 +72,27 @@ def refine(
     if tuned and chosen not in SOLVERS:
         raise InputError(f"{parameters}: it tunes a CRF solver, not {chosen}; leave out --method")
     found = find_photos(photos, exclude=[out, predictions])
+    requests, document = export_requests({"formats": formats}), read_coco(predictions)
+    if document is None and (annotations or min_score is not None):
+        raise InputError(f"{predictions}: not a COCO file; leave out --annotations and --min-score")
+    if document is not None and requests:
+        raise InputError(f"{predictions}: COCO comes back as COCO; export that file afterwards")
+    join()
     refiner = Refiner(chosen, tuned, device, weights)
     settings = {"method": chosen, "parameters": tuned and asdict(tuned), "min score": min_score}
+    settings["background"] = background
     start = partial(
         Job,
         "refine",
         found,
         out,
         settings={name: value for name, value in settings.items() if value is not None},
+        requests=requests,
         order="-changed",
         overwrite=overwrite,
         resume=resume,
     )
-    if is_coco_results(predictions):
-        refine_results(start, refiner, found, out, predictions, annotations, min_score)
-    elif annotations or min_score is not None:
-        raise InputError(
-            f"{predictions}: not a COCO results file; leave out --annotations and --min-score"
-        )
+    if document is None:
+        refine_files(start, refiner, found, out, predictions, background)
     else:
-        refine_files(start, refiner, found, out, predictions)
+        refine_results(start, refiner, found, out, predictions, document, annotations, min_score)

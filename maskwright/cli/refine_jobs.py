@@ -1,11 +1,11 @@
-"""The two jobs of `maskwright refine`: a file per photo, and a COCO results file."""
+"""The two jobs of `maskwright refine`: a file per photo, and a COCO file."""
 
-import codecs
 import json
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from maskwright.arrays import (
     MAX_LABELS,
     UNSCORED,
     Legend,
-    fill_unscored,
     fit_labels,
 )
 from maskwright.cli.console import say
@@ -22,17 +21,20 @@ from maskwright.cli.processes import rank
 from maskwright.errors import InputError
 from maskwright.files.coco_results import (
     Entry,
+    area_and_box,
     decode_mask,
     encode_rle,
+    entries_of,
     read_image_names,
-    read_results,
 )
-from maskwright.files.images import open_image, to_stored
-from maskwright.files.masks import encode_mask, encode_png, label_colour, read_mask
-from maskwright.files.output import protect_inputs
-from maskwright.files.pairing import MASK_SUFFIXES, NameIndex, pair_folder
+from maskwright.files.images import read_opaque, to_stored
+from maskwright.files.masks import encode_mask, encode_png, label_colour
+from maskwright.files.output import protect_inputs, read_json
+from maskwright.files.pairing import NameIndex, pair_folder
 from maskwright.files.photos import PhotoSet
+from maskwright.files.reader import MarkReader, MaskSet
 from maskwright.files.scores import encode_array, read_array
+from maskwright.files.sources import list_sources
 from maskwright.pipelines.refine import Refiner, labels_of, winners
 from maskwright.report.pictures import outlined
 from maskwright.scores import as_scores
@@ -42,77 +44,100 @@ Start = Callable[..., Job]
 SHOWN_SCORE = 0.5  # the report draws the detections from this score up, or else the best one
 
 
-def is_coco_results(path: Path) -> bool:
-    """Tell a results file from a labelme mask, which is JSON too but starts with a brace."""
+def read_coco(path: Path) -> Any:
+    """Return a COCO file's list of results or its data set, and `None` for any other mask."""
     if not path.exists():
         raise InputError(f"{path}: no such folder or file; check the path")
     if path.suffix.lower() != ".json" or path.is_dir():
-        return False
-    content = path.read_bytes()
-    is_object = content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
-    return not (is_object and b'"shapes"' in content)
+        return None
+    document = read_json(path)
+    return None if isinstance(document, dict) and "shapes" in document else document
 
 
-def refine_files(start: Start, refiner: Refiner, photos: PhotoSet, out: Path, source: Path) -> None:
+def refine_files(
+    start: Start,
+    refiner: Refiner,
+    photos: PhotoSet,
+    out: Path,
+    source: Path,
+    background: str | None,
+) -> None:
     """Write OUT/masks/<stem>.png for each prediction, and OUT/scores/<stem>.npy for an array."""
-    files, strays = pair_folder(photos, source, MASK_SUFFIXES | {".npy"})
-    if not files:
-        raise InputError(
-            f"{source}: no prediction is named after a photo in {photos.root}; "
-            f"name each as in {photos[0].stem}.png or {photos[0].stem}.npy"
-        )
-    arrays = {
-        index: out / "scores" / f"{photos[index].stem}.npy"
-        for index, file in files.items()
-        if file.suffix.lower() == ".npy"
-    }
-    protect_inputs(arrays.values(), files.values())
+    arrays, masks, strays = _open_predictions(photos, source, background)
+    names = {index: f"scores/{photos[index].stem}.npy" for index in arrays}
+    inputs = [*arrays.values(), *masks.paths]
+    protect_inputs([out / name for name in names.values()], inputs)
     # Reading all masks first gives a colour one label, whichever process or run meets it.
-    legend, has_unscored = Legend(), False
-    for index in sorted(files.keys() - arrays.keys()):
+    legend, are_binary = masks.reader.legend, True
+    for index in masks:
         with suppress(InputError):
-            if read_mask(files[index], None, legend).max() == UNSCORED:
-                with open_image(files[index]) as image:  # class 1, and no trimap's white
-                    has_unscored |= bool((np.asarray(image) == 1).any())
-    are_binary = legend.used <= {1} and not has_unscored
+            reading = masks[index]
+            are_binary &= reading.is_binary or reading.unscored is None
+    are_binary &= legend.used <= {1}
 
     def work(index: int, photo: np.ndarray) -> Callable[[], Outcome]:
-        extra = {}
+        binary = are_binary
+        details: dict[str, Any] = {}
+        opaque = read_opaque(photos[index].path)
         if index in arrays:
-            before, after, refined, binary = _refine_array(refiner, photo, files[index])
-            extra[arrays[index].relative_to(out).as_posix()] = encode_array(refined)
+            before, after, refined, binary = _refine_array(refiner, photo, arrays[index], opaque)
+            details["extra"] = {names[index]: encode_array(refined)}
+        elif (reading := masks[index]).names_instances:
+            objects = refiner.objects(photo, reading.objects, reading.crowds).inside(opaque)
+            before, after = reading.objects.class_map(), objects.class_map()
+            details = {"objects": objects, "palette": [*map(legend.category, sorted(legend.used))]}
         else:
-            before, binary = read_mask(files[index], photo.shape, legend), are_binary
-            before = fill_unscored(before) if binary else before
-            after = refiner.labels(photo, before)
+            before = reading.objects.class_map() if binary else reading.labels
+            after = refiner.labels(photo, before, opaque)
         colours = None if binary else legend if len(legend.used) > 1 else _many_colours()
         return lambda: Outcome(
             encode_mask(after) if binary else _encode_labels(after, legend),
             _before_and_after(photo, before, after, colours),
             {"changed": _changed(before, after), "empty": not after.any()},
-            extra=extra,
+            **details,
         )
 
+    only = sorted({*arrays, *masks})
     notes = _warn(
-        (len(photos) - len(files), "Photos with no prediction"),
-        (len(strays), f"Predictions with no photo, such as {strays[0].name if strays else ''}"),
+        (len(photos) - len(only), "Photos with no prediction"),
+        (len(strays), f"Predictions with no photo, such as {strays[0] if strays else ''}"),
     )
-    with start(inputs=files.values(), only=files, notes=notes, legend=legend) as job:
+    with start(inputs=inputs, only=only, notes=notes, legend=legend) as job:
         job.map(work)
 
 
+def _open_predictions(
+    photos: PhotoSet, source: Path, background: str | None
+) -> tuple[dict[int, Path], MaskSet, list[str]]:
+    """Return the photos' `.npy` files, their other masks, and the names that match no photo."""
+    reader, is_array = MarkReader(background=background), source.suffix.lower() == ".npy"
+    arrays, lost = (
+        pair_folder(photos, source, {".npy"}) if is_array or source.is_dir() else ({}, [])
+    )
+    if is_array and not arrays:
+        raise InputError(f"{source}: not named after a photo; name it as in {photos[0].stem}.npy")
+    has_others = not arrays or (source.is_dir() and list_sources(source))
+    masks = reader.open(photos, [source] if has_others else [])
+    if twice := sorted(arrays.keys() & set(masks)):
+        raise InputError(
+            f"{arrays[twice[0]]}: {masks.files(twice[0])[0]} also belongs to "
+            f"{photos[twice[0]].name}; keep one of the two"
+        )
+    return arrays, masks, [Path(name).name for name in (*lost, *masks.strays)]
+
+
 def _refine_array(
-    refiner: Refiner, photo: np.ndarray, file: Path
+    refiner: Refiner, photo: np.ndarray, file: Path, opaque: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """Return the labels before and after, the refined array, and whether it has one object."""
     stored, name = read_array(file), str(file)
     if stored.dtype.kind != "f" and stored.ndim in (2, 3):
-        refined = refiner.array(photo, stored, name)
+        refined = refiner.array(photo, stored, name, opaque)
         before, after = (_as_one_map(array, photo.shape, name) for array in (stored, refined))
         return before, after, refined, stored.dtype == bool and stored.ndim == 2
     scores = as_scores(stored, photo.shape, name)
     before = winners(scores, name)
-    refined = refiner.scores(photo, scores)
+    refined = refiner.scores(photo, scores, opaque)
     return before, winners(refined), refined.reshape(stored.shape), len(scores) <= 2
 
 
@@ -131,27 +156,40 @@ def refine_results(
     photos: PhotoSet,
     out: Path,
     source: Path,
+    document: Any,
     annotations: Path | None,
     min_score: float | None,
 ) -> None:
-    """Write OUT/results.json: the same entries in the same order, with new segmentations."""
-    entries = read_results(source)
-    inputs = [source, *filter(None, [annotations])]
-    protect_inputs([out / "results.json"], inputs)
+    """Write the same COCO entries in the same order, with new segmentations.
+
+    Results go to OUT/results.json. A data set goes to OUT/annotations.json, with new areas and
+    boxes, since there those describe the mask.
+    """
+    entries, is_data_set = entries_of(document, source), isinstance(document, dict)
+    file = "annotations.json" if is_data_set else "results.json"
+    annotations = source if is_data_set else annotations
+    inputs = list(dict.fromkeys(filter(None, [source, annotations])))
+    protect_inputs([out / file], inputs)
     numbers, lost = _entries_by_photo(entries, photos, source, annotations)
 
     def work(index: int, photo: np.ndarray) -> Outcome:
         wanted = [n for n in numbers[index] if min_score is None or _score(entries[n]) >= min_score]
+        wanted = [number for number in wanted if entries[number].get("iscrowd") != 1]
         wanted.sort(key=lambda number: _score(entries[number]))
-        photo = _as_the_model_saw(photo, photos[index].orientation, entries[numbers[index][0]])
+        opaque = read_opaque(photos[index].path)
+        if _ignores_exif(entries[numbers[index][0]], photo.shape):
+            turn = photos[index].orientation
+            photo = np.ascontiguousarray(to_stored(photo, turn))
+            opaque = None if opaque is None else to_stored(opaque, turn)
         drawn, refined, moved, total = np.zeros((2, *photo.shape[:2]), np.uint8), [], 0, 0
         for place, number in enumerate(wanted):
             try:
                 before = decode_mask(entries[number]["segmentation"], photo.shape)
             except InputError as error:
                 raise InputError(f"{source}: entry {number}: {error}") from None
-            after = refiner.labels(photo, before.view(np.uint8)) > 0
-            refined.append((number, encode_rle(after)))
+            after = refiner.labels(photo, before.view(np.uint8), opaque) > 0
+            fields = {"segmentation": encode_rle(after)}
+            refined.append((number, fields | area_and_box(after) if is_data_set else fields))
             moved += int(np.count_nonzero(before ^ after))
             total += int(np.count_nonzero(before | after))
             if _score(entries[number]) >= SHOWN_SCORE or number == wanted[-1]:
@@ -166,9 +204,9 @@ def refine_results(
         job.map(work)
         if (payloads := job.finish()) is not None:
             for refined in payloads.values():
-                for number, segmentation in refined:
-                    entries[number]["segmentation"] = segmentation
-            job.write("results.json", json.dumps(entries) + "\n")
+                for number, fields in refined:
+                    entries[number].update(fields)
+            job.write(file, json.dumps(document) + "\n")
 
 
 def _entries_by_photo(
@@ -208,12 +246,10 @@ def _entries_by_photo(
     return dict(numbers), sum(map(len, by_image.values())) - sum(map(len, numbers.values()))
 
 
-def _as_the_model_saw(photo: np.ndarray, orientation: int, entry: Entry) -> np.ndarray:
-    """Turn a photo back on its side if its masks show that the model ignored EXIF."""
+def _ignores_exif(entry: Entry, shape: tuple[int, ...]) -> bool:
+    """Tell whether a mask was made for the photo lying on its side."""
     size = isinstance(entry["segmentation"], dict) and entry["segmentation"].get("size")
-    if size != list(photo.shape[:2]) and size == list(photo.shape[1::-1]):
-        return np.ascontiguousarray(to_stored(photo, orientation))
-    return photo
+    return bool(size != list(shape[:2]) and size == list(shape[1::-1]))
 
 
 def _score(entry: Entry) -> float:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.special import expit, logit
 
 from maskwright.edges.evidence import colour_evidence, share_among_alike
 from maskwright.resampling import halve
@@ -87,7 +86,7 @@ def enlarge_objects(logits: np.ndarray, photo: np.ndarray) -> np.ndarray:
         result[lead > best] = number
         np.maximum(best, lead, out=best)
     # Where two objects meet, neither may be likelier than not, though together they are.
-    together = logit((expit(top) + expit(second)).clip(1e-4, 1 - 1e-4))
+    together = 2 * np.arctanh((1 + np.tanh(top / 2) + np.tanh(second / 2)).clip(-0.9999, 0.9999))
     return result * enlarge_mask(together, photo)
 
 

@@ -1,7 +1,7 @@
 """From a hard mask to a cut-out with soft alpha and clean colours, at any size.
 
 Alpha and the colours of both sides are estimated at a working size. One pass over the soft pixels
-of the photo then adds the detail that only the full size shows, and removes the background's colour.
+of the photo then adds the detail that only the full size shows, and cleans their colours.
 """
 
 from functools import partial
@@ -12,7 +12,7 @@ import numpy as np
 from maskwright.edges.alpha import DEFAULTS, estimate_alpha
 from maskwright.edges.mixtures import interpolate, nearby_means
 from maskwright.objects import Box
-from maskwright.resampling import halve, resize
+from maskwright.resampling import shrunk
 from maskwright.threads import compiled, run_ranges
 
 WORKING_PIXELS = 1_000_000
@@ -40,7 +40,7 @@ def soft_cutout(photo: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def _soften(rgba: np.ndarray, photo: np.ndarray, mask: np.ndarray, shrinkage: float) -> None:
     shape = [max(1, round(side / shrinkage)) for side in mask.shape]
-    small, cover = _shrunk(photo, *shape), _shrunk(mask, *shape) / np.float32(255)
+    small, cover = shrunk(photo, *shape), shrunk(mask, *shape) / np.float32(255)
     prior = cv2.GaussianBlur(cover, (0, 0), LENS / shrinkage**0.3)
     alpha = estimate_alpha(small, prior)
     # Where the photo agrees with the mask, the mask's own edge is the sharper one.
@@ -52,13 +52,6 @@ def _soften(rgba: np.ndarray, photo: np.ndarray, mask: np.ndarray, shrinkage: fl
     colours = small.astype(np.float32)
     maps = cv2.merge([alpha, softness, colours])
     run_ranges(_finish, len(cells), cells, maps, side_colours(colours, alpha), rgba)
-
-
-def _shrunk(image: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Halve while that is possible, which is several times as quick as averaging at once."""
-    while image.shape[0] >= 2 * height and image.shape[1] >= 2 * width:
-        image = halve(image)
-    return resize(image, height, width)
 
 
 def side_colours(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
@@ -81,7 +74,7 @@ def side_colours(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
 def _finish(
     start: int, stop: int, cells: np.ndarray, maps: np.ndarray, sides: np.ndarray, rgba: np.ndarray
 ) -> None:
-    """Decide the alpha and the colour of the photo's pixels in each of the working size's `cells`."""
+    """Decide the alpha and the colour of the pixels in each of the working size's `cells`."""
     (rows, columns, _), (height, width, _) = maps.shape, rgba.shape
     small, side = np.empty(5), np.empty(8)
     for cell in range(start, stop):

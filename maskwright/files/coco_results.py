@@ -10,15 +10,22 @@ from pycocotools import mask as rle
 
 from maskwright.errors import InputError
 from maskwright.files.output import read_json
+from maskwright.objects import Box
 
 Entry = dict[str, Any]
 
 
 def read_results(path: Path) -> list[Entry]:
     """Return the entries of a results file, in order."""
-    entries = read_json(path)
+    return entries_of(read_json(path), path)
+
+
+def entries_of(document: Any, path: Path) -> list[Entry]:
+    """Return the entries of a list of results, or the annotations of a data set."""
+    is_data_set = isinstance(document, dict) and "images" in document
+    entries = document.get("annotations") if is_data_set else document
     if not isinstance(entries, list):
-        raise InputError(f"{path}: not a COCO results file; give a JSON list of detections")
+        raise InputError(f"{path}: not a COCO results file or data set; give one of those")
     for number, entry in enumerate(entries):
         if not isinstance(entry, dict) or not isinstance(entry.get("image_id"), int | str):
             raise InputError(f"{path}: entry {number} has no image_id; give COCO results")
@@ -64,6 +71,12 @@ def encode_rle(mask: np.ndarray) -> Entry:
     """Return a mask as a compressed RLE that JSON can hold."""
     encoded = rle.encode(np.asfortranarray(mask != 0).view(np.uint8))
     return {"size": list(mask.shape), "counts": encoded["counts"].decode("ascii")}
+
+
+def area_and_box(mask: np.ndarray) -> Entry:
+    """Return the fields of a data set's annotation that follow from its mask."""
+    box = Box.around(mask)
+    return {"area": int(np.count_nonzero(mask)), "bbox": [*box[:2], *box.shape[::-1]]}
 
 
 def _fill_polygons(polygons: list[Any], height: int, width: int) -> Entry:

@@ -175,3 +175,9 @@ def _register_heif() -> bool:
         return False
     register_heif_opener()
     return True
+
+
+def read_profile(path: Path) -> bytes | None:
+    """Return a photo's ICC profile, if it describes the RGB colours that `read_photo` gives."""
+    with open_image(Path(path)) as image:
+        return image.info.get("icc_profile") if image.mode in ("RGB", "RGBA") else None

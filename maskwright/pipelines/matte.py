@@ -23,15 +23,12 @@ def matte(photo: Any, mask: Any) -> np.ndarray:
     >>> matte(photo, photo[..., 0] > 100)[10, 10:15].astype(float).round(1).tolist()
     [1.0, 1.0, 0.3, 0.0, 0.0]
     """
-    return matted(photo, mask)[..., 3] / np.float32(255)
-
-
-def matted(photo: Any, mask: Any) -> np.ndarray:
-    """Return `uint8` RGBA (H, W, 4) for the arguments of `matte`. Transparent pixels stay so."""
     pixels, opaque = as_photo(photo), opaque_of(photo)
-    inside = fit_labels(fill_unscored(as_labels(mask)), pixels.shape) > 0
-    if opaque is None:
-        return soft_cutout(pixels, inside)
-    rgba = soft_cutout(pixels, inside & opaque)
-    rgba[..., 3] *= opaque
-    return rgba
+    visible = True if opaque is None else opaque
+    rgba = soft_cutout(pixels, as_inside(mask, pixels.shape) & visible)
+    return rgba[..., 3] * visible / np.float32(255)
+
+
+def as_inside(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Return all the objects of a caller's mask as one boolean mask of the photo's `shape`."""
+    return fit_labels(fill_unscored(as_labels(mask)), shape) > 0

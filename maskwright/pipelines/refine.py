@@ -1,12 +1,13 @@
 """Sharpen any model's masks along the photo's edges."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import cv2
 import numpy as np
+from scipy.ndimage import find_objects
 
 from maskwright.arrays import (
     MAX_LABELS,
@@ -17,25 +18,32 @@ from maskwright.arrays import (
     fit_labels,
     in_form_of,
     labels_in,
+    opaque_of,
     values_in,
 )
 from maskwright.boundary import RuleParams, grow_and_shrink
 from maskwright.crf import SOLVERS, CrfParameters, dense_crf
 from maskwright.errors import InputError
 from maskwright.models.dino import load_backbone
+from maskwright.models.sam import load_sam
 from maskwright.models.weights import Folder
+from maskwright.objects import Box, Object, Objects
 from maskwright.pipelines.refine_crop import by_crf, by_cues
+from maskwright.pipelines.refine_cues import edge_trust
 from maskwright.regions import touching
 from maskwright.scores import as_scores, is_tensor, on_host, photos_of_batch
+from maskwright.tracking.pieces import pieces
 
 METHODS = ("deep", "rule", *SOLVERS)
 MARGIN = 0.2  # a crop reaches this share of its object's size beyond the object's box
 LEAST_PIXELS = 16  # a smaller piece has no inside to learn from, and stays as it is
 MOST_CROPS = 64  # per label and photo; further, smaller pieces stay as they are
+SPECK = 0.01  # the default may remove a piece under this share of its label's main one...
+SPECK_TRUST = 0.5  # ...unless its outline follows the photo's edges this well
 
 FULL = np.uint8(255)
 
-Box = tuple[slice, slice]
+Window = tuple[slice, slice]
 
 
 def refine(
@@ -55,11 +63,11 @@ def refine(
             background; a smaller one of the photo's shape is scaled. Floats (labels, H, W) are
             probabilities. Booleans or whole numbers (N, H, W) are instances, which may overlap.
             Four axes are a batch of either.
-        method: "deep" weighs the mask against DINOv2 features and colours, then runs a CRF.
+        method: "deep" weighs the mask against SAM 2.1's outlines, DINOv2 features and colours.
             "rule" is B-PointRend's rule. "mean_field", "qp" and "qp_h" are the CRF's solvers.
         parameters: `RuleParams` for the rule, or `CrfParameters` for a solver.
-        device: Where the backbone runs. By default, on a GPU if there is one.
-        weights: A folder with the backbone's weights, in place of a download.
+        device: Where the networks run. By default, on a GPU if there is one.
+        weights: A folder with their weights, in place of a download.
 
     >>> photo = np.zeros((20, 30, 3), np.uint8)
     >>> photo[:, :12] = 200
@@ -71,9 +79,11 @@ def refine(
     array = on_host(mask)
     if array.ndim == 4:
         pairs = zip(photos_of_batch(photo, array.shape), array, strict=True)
-        result = np.array([refiner.array(as_photo(one), item) for one, item in pairs])
+        result = np.array(
+            [refiner.array(as_photo(one), item, opaque=opaque_of(one)) for one, item in pairs]
+        )
     else:
-        result = refiner.array(as_photo(photo), array)
+        result = refiner.array(as_photo(photo), array, opaque=opaque_of(photo))
     return mask.new_tensor(result) if is_tensor(mask) else result
 
 
@@ -96,21 +106,41 @@ class Refiner:
         self.method = method
         self.parameters: Any = parameters
         if method == "deep":
-            self._backbone = load_backbone(device, weights)
+            self._backbone, self._sam = load_backbone(device, weights), load_sam(device, weights)
 
-    def array(self, photo: np.ndarray, array: np.ndarray, name: str = "mask") -> np.ndarray:
-        """Refine a mask, a label map, instances or probabilities, and return the same kind."""
+    def array(
+        self,
+        photo: np.ndarray,
+        array: np.ndarray,
+        name: str = "mask",
+        opaque: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Refine a mask, a label map, instances or probabilities, and return the same kind.
+
+        Here and below, no object gets a pixel that `opaque` leaves out.
+        """
         if array.ndim == 3 and array.shape[1:] == photo.shape[:2] and array.dtype.kind != "f":
-            each = [self.array(photo, one, name) for one in array]
+            each = [self.array(photo, one, name, opaque) for one in array]
             return np.array(each, array.dtype).reshape(array.shape)
         if array.ndim == 3 and array.dtype.kind == "f" and not _is_picture(array, photo):
-            return self.scores(photo, as_scores(array, photo.shape))
+            return self.scores(photo, as_scores(array, photo.shape), opaque)
         labels, are_classes = labels_of(array, name)
-        refined = self.labels(photo, fit_labels(labels, photo.shape, name))
+        refined = self.labels(photo, fit_labels(labels, photo.shape, name), opaque)
         return refined.astype(array.dtype) if are_classes else in_form_of(refined, array)
 
-    def labels(self, photo: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Refine a label map. No object is erased, no label is new, and unscored pixels stay."""
+    def objects(self, photo: np.ndarray, objects: Objects, crowds: Collection[int] = ()) -> Objects:
+        """Refine each instance by itself. Those whose ids are in `crowds` stay as they are."""
+
+        def refined(item: Object) -> Object:
+            mask = self.labels(photo, item.mask_in(Box.whole(photo.shape)).view(np.uint8))
+            return Object.from_mask(item.id, item.category, mask, score=item.score)
+
+        return Objects.of(photo.shape, (o if o.id in crowds else refined(o) for o in objects))
+
+    def labels(
+        self, photo: np.ndarray, labels: np.ndarray, opaque: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Refine a label map. No label is erased, none is new, and unscored pixels stay."""
         if (unscored := labels == UNSCORED).all():
             return labels.copy()
         given = fill_unscored(labels)
@@ -127,10 +157,14 @@ class Refiner:
                 np.maximum(claims[box], claim, out=claims[box])
         for label in set(values_in(given)) - set(values_in(result)):
             result[given == label] = label
+        if opaque is not None:
+            result *= opaque
         result[unscored] = UNSCORED
         return result
 
-    def scores(self, photo: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    def scores(
+        self, photo: np.ndarray, scores: np.ndarray, opaque: np.ndarray | None = None
+    ) -> np.ndarray:
         """Refine probabilities (labels, H, W), or one sigmoid channel (1, H, W).
 
         A solver works on them directly. Other methods refine the winning labels, and where a label
@@ -139,7 +173,7 @@ class Refiner:
         if self.method in SOLVERS:
             return dense_crf(photo, scores, self.method, self.parameters)
         before = winners(scores)
-        after = self.labels(photo, before)
+        after = self.labels(photo, before, opaque)
         y, x = np.nonzero(after != before)
         result = scores.copy()
         if len(scores) == 1:
@@ -151,7 +185,7 @@ class Refiner:
 
     def _pieces(
         self, photo: np.ndarray, mask: np.ndarray
-    ) -> Iterator[tuple[Box, np.ndarray, np.ndarray]]:
+    ) -> Iterator[tuple[Window, np.ndarray, np.ndarray]]:
         """Yield each crop's box, the pixels of the mask that it decides, and its probability."""
         if self.method == "rule":
             moved = grow_and_shrink(photo, mask[None], self.parameters)[0]
@@ -159,16 +193,22 @@ class Refiner:
             yield box, mask[box], moved[box].astype(np.float32)
             return
         solve = self._solver(photo.shape)
-        for box, own, is_worth in crops_of(mask):
+        crops = list(crops_of(mask))
+        speck = (
+            SPECK * np.count_nonzero(crops[0][1]) if self.method == "deep" and crops[0][2] else 0
+        )
+        for box, own, is_worth in crops:
             if not is_worth or mask[box].all():
-                yield box, own, own.astype(np.float32)
+                yield box, own, _on_edges(photo[box], own, speck).astype(np.float32)
+            elif np.count_nonzero(own) < speck and not _on_edges(photo[box], own, speck).any():
+                yield box, own, np.zeros(own.shape, np.float32)
             else:
                 probability = solve(np.ascontiguousarray(photo[box]), mask[box].copy())
-                yield box, own, _attached(probability, own)
+                yield box, own, _attached(probability, own, speck)
 
     def _solver(self, shape: tuple[int, ...]) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         if self.method == "deep":
-            return partial(by_cues, backbone=self._backbone)
+            return partial(by_cues, backbone=self._backbone, sam=self._sam)
         parameters = self.parameters
         if parameters is not None:  # their widths are meant for the whole photo
             wide, narrow = parameters.sigmas(*shape[:2])
@@ -182,10 +222,12 @@ def labels_of(mask: np.ndarray, name: str) -> tuple[np.ndarray, bool]:
     A picture's high values may be soft edges or shades of grey. In an array, several objects keep
     their numbers, and so does all that has the wide integers of an `argmax` and no white.
     """
+    is_whole = mask.ndim == 2 and mask.dtype.kind in "iu" and mask.size > 0
+    if is_whole and mask.itemsize > 1 and 0 <= mask.min() <= mask.max() < UNSCORED:
+        return mask.astype(np.uint8), True
     labels = as_labels(mask, name)
-    if mask.ndim == 2 and mask.dtype.kind in "iu" and (top := mask.max()) <= UNSCORED:
-        is_wide = mask.itemsize > 1 and top < UNSCORED
-        if is_wide or len(labels_in(labels)) > 1 or np.array_equal(labels, mask):
+    if is_whole and mask.max() <= UNSCORED:
+        if len(labels_in(labels)) > 1 or np.array_equal(labels, mask):
             return mask.astype(np.uint8), True
         return fill_unscored(labels), False  # 0 and 255 leave no value for a trimap's band
     return labels, False
@@ -204,7 +246,7 @@ def winners(scores: np.ndarray, name: str = "scores") -> np.ndarray:
     return (scores[0] > 0.5 if len(scores) == 1 else scores.argmax(axis=0)).astype(np.uint8)
 
 
-def crops_of(mask: np.ndarray) -> Iterator[tuple[Box, np.ndarray, bool]]:
+def crops_of(mask: np.ndarray) -> Iterator[tuple[Window, np.ndarray, bool]]:
     """Yield boxes around a mask's pieces, largest first, each with the pixels that it is for.
 
     A piece that lies inside a larger one's crop shares it. The last box, marked False, holds the
@@ -237,17 +279,34 @@ def _margin(width: int, height: int) -> int:
     return int(MARGIN * (float(width) * height) ** 0.5) + 4
 
 
-def _box(rectangle: Any, margin: int) -> Box:
+def _box(rectangle: Any, margin: int) -> Window:
     x, y, width, height = map(int, rectangle)
     return np.s_[max(y - margin, 0) : y + height + margin, max(x - margin, 0) : x + width + margin]
 
 
-def _attached(probability: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """Drop the regions that touch no given piece, and give back the pieces that would vanish."""
+def _attached(probability: np.ndarray, own: np.ndarray, speck: float) -> np.ndarray:
+    """Drop the regions that touch no given piece, and give back the pieces that would vanish.
+
+    Pieces of fewer than `speck` pixels may vanish.
+    """
     found = probability > 0.5
     probability = probability * touching(found, own)
-    probability[own & ~touching(own, found)] = 1
+    numbers, areas = pieces(own & ~touching(own, found))
+    probability[(areas >= max(speck, 1))[numbers]] = 1
     return probability
+
+
+def _on_edges(photo: np.ndarray, mask: np.ndarray, speck: float) -> np.ndarray:
+    """Drop the pieces of fewer than `speck` pixels, unless the photo shows something there."""
+    if not speck:
+        return mask
+    numbers, areas = pieces(mask)
+    stays = areas > 0
+    for number, place in enumerate(find_objects(numbers), 1):
+        if areas[number] < speck:
+            box = _box((place[1].start, place[0].start, *numbers[place].shape[::-1]), 6)
+            stays[number] = edge_trust(photo[box], numbers[box] == number) > SPECK_TRUST
+    return stays[numbers]
 
 
 def _nearest_other(labels: np.ndarray, label: int) -> np.ndarray:

@@ -4,36 +4,33 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from scipy.special import expit
 
 from maskwright.crf import CrfParameters, dense_crf
-from maskwright.edges.enlarge import enlarge_cover
+from maskwright.edges.enlarge import EnlargeParameters, enlarge_cover, enlarge_logits
 from maskwright.models.dino import Backbone, grid_shape
-from maskwright.pipelines.refine_cues import BLOCKS, edge_trust, find_cues, object_probability
+from maskwright.models.sam import Sam
+from maskwright.pipelines.refine_cues import BLOCKS, edge_trust, find_cues, object_logits
 from maskwright.resampling import resize
 
 WORKING_PIXELS = 512**2  # a larger crop is refined at this size, and its edge then at its own
 PATCHES = 1200
 PATCH_PIXELS = 9  # a patch covers at least this many pixels, so small objects are quick
+SETTLING = EnlargeParameters(first=1.0)
 
 
-def by_cues(crop: np.ndarray, mask: np.ndarray, backbone: Backbone) -> np.ndarray:
+def by_cues(crop: np.ndarray, mask: np.ndarray, backbone: Backbone, sam: Sam) -> np.ndarray:
     """Return the object's probability (H, W) by the default method."""
     small, share = _shrink(crop, mask)
     rough = share > 0.5
     if rough.all() or not rough.any():
         return mask.astype(np.float32)
     trust = edge_trust(small, rough)
-    probability = object_probability(find_cues(small, rough, encode(small, backbone), trust))
-    pull = 1 - trust  # the CRF would wear the fine detail off a good mask
-    parameters = CrfParameters(
-        bilateral_weight=4.5 * pull,
-        bilateral_sigma=max(2, 0.03 * rough.size**0.5),
-        colour_sigma=12,
-        gaussian_weight=2 * pull,
-        gaussian_sigma=1.5,
-    )
-    refined = dense_crf(small, probability, parameters=parameters)
-    return _enlarge(refined, share, crop, mask)
+    logits = object_logits(find_cues(small, rough, encode(small, backbone), trust, sam))
+    pull = min(1.4 - 2 * trust, 1)  # colour would wear the fine detail off a good mask
+    if pull > 0:
+        logits += pull * (enlarge_logits(logits, small, SETTLING) / SETTLING.gain - logits)
+    return _enlarge(expit(logits), share, crop, mask)
 
 
 def encode(crop: np.ndarray, backbone: Backbone) -> np.ndarray:

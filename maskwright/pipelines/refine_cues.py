@@ -1,8 +1,9 @@
 """The default of `refine`: weigh a rough mask against what its crop shows.
 
-Each cue is fitted to the crop at hand, with the mask as its teacher. Two numbers judge the mask
-as a whole: its trust, high if it already follows the photo's edges, and its spill, high if the
-object's features go on outside it. Lengths are shares of the crop's size, the root of its area.
+SAM 2.1 outlines what the mask points at. The other cues are fitted to the crop at hand, with the
+mask as their teacher. Three numbers judge the mask as a whole: its trust, high if it already
+follows the photo's edges; its spill, high if the object's features go on outside it; and how short
+it falls of SAM's outline. Lengths are shares of the crop's size, the root of its area.
 """
 
 from dataclasses import asdict, dataclass
@@ -10,11 +11,18 @@ from dataclasses import asdict, dataclass
 import cv2
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
+from scipy.special import softmax
 
 from maskwright.markov.superpixels import to_lab
-from maskwright.regions import signed_distance
+from maskwright.models.sam import STEP, Sam
+from maskwright.objects import Box
+from maskwright.regions import depth as depth_in
+from maskwright.regions import overlap, signed_distance
+from maskwright.resampling import resize
+from maskwright.tracking.prompts import box_points, spread_points
 
 BLOCKS = (5, 11)  # the early block knows where an edge runs, the late one what belongs together
+_SAM_SIDES = 224, 448  # the least and the most; small objects are encoded small, and quickly
 _NEIGHBOURS = 24
 _COLOURS = 48
 _CELLS = 24  # colours are counted on a grid of about this side
@@ -24,29 +32,32 @@ _CELLS = 24  # colours are counted on a grid of about this side
 class Weights:
     """What each cue adds to the object's log-odds. `benchmarks/refine_weights.py` fits them."""
 
-    bias: float = -0.44
-    mask: float = 1.21
-    outline: float = -0.71
-    thin: float = 1.00
-    probe: float = 1.28
-    grown_probe: float = 1.07
-    colour: float = 3.00
-    trust_mask: float = 2.80
-    spill: float = 0.98
-    spill_mask: float = -0.82
-    spill_colour: float = -1.40
+    bias: float = -0.17
+    mask: float = 1.27
+    outline: float = -0.15
+    thin: float = 0.90
+    trust_mask: float = 2.78
+    boxed: float = 2.28
+    widest: float = 1.21
+    short: float = 1.93
+    short_mask: float = -3.79
+    grown_probe: float = 0.87
+    colour: float = 1.93
+    spill: float = 0.44
+    spill_mask: float = -0.51
+    spill_colour: float = -1.33
 
 
-def object_probability(cues: dict[str, np.ndarray]) -> np.ndarray:
-    """Return the weighted cues as a probability (H, W)."""
+def object_logits(cues: dict[str, np.ndarray]) -> np.ndarray:
+    """Return the weighted cues as logits (H, W)."""
     odds = np.zeros(cues["mask"].shape, np.float32)
     for name, weight in asdict(Weights()).items():
         odds += weight * cues[name]
-    return 1 / (1 + np.exp(-odds))
+    return odds
 
 
 def find_cues(
-    crop: np.ndarray, mask: np.ndarray, grid: np.ndarray, trust: float
+    crop: np.ndarray, mask: np.ndarray, grid: np.ndarray, trust: float, sam: Sam
 ) -> dict[str, np.ndarray]:
     """Return the cues that `Weights` names: numbers and (H, W) maps, from about −1 to 1.
 
@@ -71,20 +82,53 @@ def find_cues(
     spill = np.clip(10 * beside.mean() - 1.5, -1, 1.5)
     colour = colour_odds(to_lab(crop), (3 * probe - 0.85).clip(0, 1), np.abs(depth) < 0.1)
     colour = cv2.GaussianBlur(colour, (0, 0), 1)
+    boxed, widest, short = ask_sam(crop, mask, sam)
     side = np.where(mask, np.float32(1), np.float32(-1))
     return {
         "bias": np.ones((), np.float32),
         "mask": side,
         "outline": side * np.exp(-np.abs(depth) / 0.02),
         "thin": thin_parts(side, max(1, round(0.008 * size))),
-        "probe": 2 * probe - 1,
         "grown_probe": 2 * grown - 1,
         "colour": colour,
         "trust_mask": trust * side,
         "spill": spill,
         "spill_mask": spill * side,
         "spill_colour": spill * colour,
+        "boxed": boxed,
+        "widest": widest,
+        "short": np.array(short, np.float32),
+        "short_mask": short * side,
     }
+
+
+def ask_sam(crop: np.ndarray, mask: np.ndarray, sam: Sam) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return two outlines (H, W) from −1 to 1, and how short the mask falls of SAM's own.
+
+    The first answers a loose box, and so finds parts that the mask missed. The second is the union
+    of the answers to the mask itself, which stay near it.
+    """
+    side = int(np.clip(STEP * round(4.3 * mask.size**0.5 / STEP), *_SAM_SIDES))
+    embedding = sam.encode(crop, side)
+    share = resize(mask.astype(np.float32), *embedding.logits_shape)
+    region, tight = share >= min(0.5, share.max()), Box.around(mask)
+    depths = depth_in(region)
+    points = spread_points(depths >= 0.4 * depths.max(), 4)
+
+    def candidates(box: Box, hints: np.ndarray | None) -> np.ndarray:
+        prompt = np.vstack([box_points(box, mask.shape), points])
+        return sam.decode(embedding, prompt[None], hints).logits[0]
+
+    def nearest(logits: np.ndarray) -> np.ndarray:
+        weights = softmax([8 * overlap(one > 0, region) for one in logits])
+        return np.tensordot(weights.astype(np.float32), logits.clip(-6, 6), 1)
+
+    loose = candidates(tight.widened(0.06 * tight.area**0.5, mask.shape), None)
+    near = candidates(tight, 12 * share[None] - 6)
+    answers, own = (nearest(loose), near.max(axis=0)), nearest(near) > 0
+    short = np.count_nonzero(own & ~region) / max(np.count_nonzero(own), 1)
+    boxed, widest = (cv2.resize(np.tanh(one / 3), mask.shape[::-1]) for one in answers)
+    return boxed, widest, min(5 * short, 1.5)
 
 
 def edge_trust(crop: np.ndarray, mask: np.ndarray) -> float:

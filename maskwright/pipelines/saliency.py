@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from maskwright.arrays import as_photo
+from maskwright.arrays import as_photo, opaque_of
 from maskwright.crf import CrfParameters, dense_crf
 from maskwright.edges.bilateral import enlarge_map
 from maskwright.markov.layers import colour_saliency, spread_over_layers
@@ -13,7 +13,7 @@ from maskwright.markov.patches import patch_saliency
 from maskwright.markov.superpixels import to_lab
 from maskwright.models.dino import load_backbone
 from maskwright.models.weights import Folder
-from maskwright.resampling import resize
+from maskwright.resampling import shrunk
 
 WORKING_PIXELS = 300_000
 FLAT_RANGE = 3  # grey levels; what compression leaves on one flat colour
@@ -54,7 +54,7 @@ def saliency(
     True
     """
     parameters = choose_parameters(features, **changes)
-    photo = as_photo(photo)
+    photo, opaque = as_photo(photo), opaque_of(photo)
     small = working_copy(photo)
     if is_flat(small):
         return np.zeros(photo.shape[:2], np.float32)
@@ -67,7 +67,8 @@ def saliency(
     if parameters.sharpen:
         sharp = dense_crf(small, found, "mean_field", CRF)
         found = sharp if sharp.max() > 0.5 else found  # the CRF may erase a small object
-    return found if small is photo else enlarge_map(found, small, photo)
+    found = found if small is photo else enlarge_map(found, small, photo)
+    return found if opaque is None else found * opaque
 
 
 def working_copy(photo: np.ndarray) -> np.ndarray:
@@ -75,7 +76,7 @@ def working_copy(photo: np.ndarray) -> np.ndarray:
     scale = (WORKING_PIXELS / (photo.shape[0] * photo.shape[1])) ** 0.5
     if scale >= 1:
         return photo
-    return resize(photo, *(max(1, round(side * scale)) for side in photo.shape[:2]))
+    return shrunk(photo, *(max(1, round(side * scale)) for side in photo.shape[:2]))
 
 
 def is_flat(photo: np.ndarray) -> bool:

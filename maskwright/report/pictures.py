@@ -69,6 +69,14 @@ def shaded(picture: np.ndarray) -> bytes:
     return _jpeg(small if small.dtype == np.uint8 else np.rint(small * 255).astype(np.uint8))
 
 
+def on_checks(rgba: np.ndarray) -> bytes:
+    """Show a cut-out in front of a grey chequerboard."""
+    small = shrink(rgba)
+    alpha = small[..., 3:] / 255
+    checks = 150 + 50 * ((np.indices(small.shape[:2]) // 12).sum(axis=0)[..., None] % 2)
+    return _jpeg(np.rint(alpha * small[..., :3] + (1 - alpha) * checks).astype(np.uint8))
+
+
 def _jpeg(picture: np.ndarray) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(picture).save(buffer, "JPEG", quality=75)

@@ -233,3 +233,42 @@ def test_two_processes_and_a_resumed_run_give_what_one_run_gives(folder, scene):
             load(folder / other / "report.json")["photos"]
             == load(folder / "one/report.json")["photos"]
         )
+
+
+def test_a_coco_data_set_comes_back_with_new_areas_and_boxes(folder, scene):
+    document = json.loads((folder / "images.json").read_text("utf-8-sig"))
+    entry = {"id": 5, "image_id": 0, "category_id": 2, "area": 1, "bbox": [0, 0, 1, 1]}
+    entry["segmentation"] = encode_rle(scene[2] == 7)
+    document |= {"categories": [{"id": 2, "name": "bar"}]}
+    document["annotations"] = [entry, entry | {"id": 6, "iscrowd": 1}]
+    (folder / "set.json").write_text(json.dumps(document))
+    assert run("set.json", "-o", "out", *CRF) == 0
+    result = load(folder / "out/annotations.json")
+    refined, crowd = result["annotations"]
+    assert (refined["id"], refined["bbox"]) == (5, [68, 18, 30, 26])
+    assert refined["area"] == rle.area(refined["segmentation"])
+    assert crowd == document["annotations"][1]
+    assert result | {"annotations": 0} == document | {"annotations": 0}
+
+
+def test_yolo_instances_stay_instances_with_their_names(folder, scene):
+    bar = np.array([[69, 19], [99, 19], [99, 45], [69, 45]]) / (110, 60)
+    disc = (29, 31) + 18 * np.array([(np.cos(t), np.sin(t)) for t in np.arange(0, 6.2, 0.4)])
+    lines = [" ".join(map(str, [0, *points.ravel()])) for points in (bar, disc / (110, 60))]
+    (folder / "given/a.txt").write_text("\n".join(lines))
+    (folder / "given/data.yaml").write_text("names: [toy]")
+    assert run("given", "-o", "out", "--format", "coco", *CRF) == 0
+    result = load(folder / "out/coco/annotations.json")
+    assert [category["name"] for category in result["categories"]] == ["toy"]
+    for entry, label in zip(result["annotations"], (7, 3), strict=True):
+        assert np.sum(rle.decode(entry["segmentation"]) != (scene[1] == label)) < 30
+
+
+def test_no_object_keeps_a_transparent_pixel(folder, scene):
+    rgba = np.dstack([scene[0], np.tile((np.arange(110) < 90) * np.uint8(255), (60, 1))])
+    Image.fromarray(rgba).save("photos/a.png")
+    Image.fromarray(scene[2] == 7).save("given/a.png")
+    assert run("given", "-o", "out", *CRF) == 0
+    for mask in np.array(Image.open("out/masks/a.png")), mw.refine(rgba, scene[2] == 7, "qp"):
+        assert mask[30, 80]
+        assert not mask[:, 90:].any()

@@ -35,6 +35,22 @@ def test_the_default_mends_a_coarse_mask_and_keeps_a_true_one(composite):
     assert iou(mw.refine(photo, truth), truth) > 0.99
 
 
+def test_the_default_removes_specks_and_keeps_a_small_real_object(composite):
+    photo, truth = (
+        np.pad(one, [(0, 0), (0, 120), (0, 0)][: one.ndim], "symmetric") for one in composite
+    )
+    photo[:, 240:], truth[:, 240:] = 90, False
+    photo[20:27, 330:337], truth[20:27, 330:337] = 250, True
+    swollen = cv2.dilate(truth.view(np.uint8), np.ones((5, 5))) > 0
+    swollen[:, 240:] = truth[:, 240:]
+    specks = np.zeros_like(truth)
+    specks[5:9, 100:104] = specks[150:156, 320:326] = specks[100:102, 340:342] = True
+    refined = mw.refine(photo, swollen | specks)
+    assert not refined[specks].any()
+    assert refined[20:27, 330:337].mean() > 0.8
+    assert np.sum(refined != truth) < 0.5 * np.sum(swollen != truth)
+
+
 def test_a_crop_past_the_working_size_has_its_edge_decided_at_full_size(composite, monkeypatch):
     photo, truth = composite
     monkeypatch.setattr(refine_crop, "WORKING_PIXELS", truth.size // 9)
