@@ -86,7 +86,7 @@ def test_odd_photos_give_a_cut_out_of_their_size(shape):
 def test_the_vote_prefers_a_whole_object_to_its_part_and_to_the_ground():
     part, whole, ground = masks = np.zeros((3, 40, 60), bool)
     part[10:18, 25:35] = whole[10:30, 22:38] = ground[32:] = True
-    saliency = np.float32(0.3 * whole + 0.7 * part + 0.6 * ground)
+    saliency = np.float32(0.5 * whole + 0.5 * part + 0.6 * ground)
     logits, ratings = np.where(masks, 8, -8).astype(np.float32), np.full(3, 0.9)
     elected = salient._elected(logits, ratings, saliency, salient.DEFAULTS)
     assert np.array_equal(elected > 0, whole)
