@@ -16,7 +16,7 @@ from maskwright.resampling import halve
 
 @dataclass(frozen=True)
 class EnlargeParameters:
-    """`benchmarks/enlarge.py` measures these. Colours are in grey levels.
+    """`benchmarks/captures.py` and `segment.py` measure these. Colours are in grey levels.
 
     Attributes:
         gain: The logits are multiplied by this before each size.
@@ -40,6 +40,7 @@ class EnlargeParameters:
 
 
 DEFAULTS = EnlargeParameters()
+POLISH = 1.1  # pixels: a last blur, which takes off the teeth that a cluttered background leaves
 COVER_SLOPE = 6  # the logits of a cover run from -3 to 3
 
 
@@ -68,7 +69,9 @@ def enlarge_logits(
 
 def enlarge_mask(logits: np.ndarray, photo: np.ndarray) -> np.ndarray:
     """Return the photo's boolean mask, from one object's small logits."""
-    return enlarge_logits(logits, photo) > 0
+    large = enlarge_logits(logits, photo)
+    levels = cv2.addWeighted(large, 32, large, 0, 127.5, dtype=cv2.CV_8U)  # logits from -4 to 4
+    return cv2.GaussianBlur(levels, (5, 5), POLISH) > 127
 
 
 def enlarge_objects(logits: np.ndarray, photo: np.ndarray) -> np.ndarray:
