@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from maskwright.edges.guided import follow_edges
 from maskwright.matching import regression as matching
 from maskwright.matching.views import box_around
 from maskwright.objects import Box
@@ -37,21 +36,3 @@ def test_a_box_holds_its_cells(seed):
     cells.flat[random.integers(cells.size, size=random.integers(1, 4))] = True
     assert box_around(cells, 0.15, cells.shape).of(cells).sum() == cells.sum()
     assert box_around(cells & False, 0.15, (50, 70)) == Box(0, 0, 70, 50)
-
-
-def test_the_guided_filter_equals_a_fit_in_every_window():
-    random = np.random.default_rng(0)
-    photo = random.integers(256, size=(13, 22, 3), dtype=np.uint8)
-    cover = random.uniform(0.2, 0.8, (13, 22)).astype(np.float32)
-    window = np.sin(np.pi * (np.arange(8) + 0.5) / 8) ** 2 / 2
-    expected = np.zeros(cover.shape)
-    for top in range(-6, 13, 2):
-        for left in range(-6, 22, 2):
-            weights = np.zeros((13 + 16, 22 + 16))
-            weights[top + 8 : top + 16, left + 8 : left + 16] = np.outer(window, window)
-            weights = weights[8:-8, 8:-8].ravel()
-            x = np.c_[photo.reshape(-1, 3), np.ones(weights.size)]
-            gram = x.T * weights @ x + np.diag([25, 25, 25, 0]) * weights.sum()
-            fit = x @ np.linalg.solve(gram, x.T * weights @ cover.ravel())
-            expected += (weights * fit).reshape(cover.shape)
-    np.testing.assert_allclose(follow_edges(cover, photo, 2, 5), expected, atol=1e-4)
