@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from maskwright.pipelines.cut import cut
     from maskwright.pipelines.cutout import cutout
     from maskwright.pipelines.matte import matte
+    from maskwright.pipelines.photo_sets import find_objects, segment_set
     from maskwright.pipelines.refine import refine
     from maskwright.pipelines.saliency import saliency
-    from maskwright.pipelines.segment import segment_set
 
 __version__ = "0.1.0"
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "cut",
     "cutout",
     "dense_crf",
+    "find_objects",
     "matte",
     "refine",
     "saliency",
@@ -40,10 +41,11 @@ _HOMES = {
     "cut": "pipelines.cut",
     "cutout": "pipelines.cutout",
     "dense_crf": "crf",
+    "find_objects": "pipelines.photo_sets",
     "matte": "pipelines.matte",
     "refine": "pipelines.refine",
     "saliency": "pipelines.saliency",
-    "segment_set": "pipelines.segment",
+    "segment_set": "pipelines.photo_sets",
 }
 
 

@@ -90,9 +90,12 @@ class Matcher:
     def add_mark(self, views: Views, objects: Objects) -> None:
         """Learn a mark. It speaks of its own classes only, but an empty one says all are absent."""
         covers = class_covers(objects, Box.whole(objects.shape), views.whole.grid)
-        for kind in covers:
-            self._exemplars.setdefault(kind, Exemplars(self.parameters))
-            self.prototypes.setdefault(kind, Prototype(self.parameters))
+        for kind, cover in covers.items():
+            if prototype := self.prototypes.get(kind):  # marks show how alike the set is, too
+                prototype.observe(prototype.similarity(views.whole, cover))
+            else:
+                self._exemplars[kind] = Exemplars(self.parameters)
+                self.prototypes[kind] = Prototype(self.parameters)
         self._learn(views.whole, covers, is_mark=True)
         if covers and (box := self._zoom_box(views, np.any([*covers.values()], axis=0))):
             view = views.zoom(box)

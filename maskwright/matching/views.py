@@ -99,7 +99,7 @@ class Views:
     whole: View
     backbone: Backbone
     zoom_patches: int
-    zooms: dict[Box, View] = field(default_factory=dict)  # the last two
+    zooms: dict[tuple[Box, int], View] = field(default_factory=dict)  # the last two
 
     @classmethod
     def encode(
@@ -110,10 +110,10 @@ class Views:
 
     def zoom(self, box: Box) -> View:
         """Return the view of a part of the photo."""
-        view = self.zooms.pop(box, None)
         patches = self.zoom_patches or SMALL_ZOOM
+        view = self.zooms.pop((box, patches), None)
         view = view or encode_views(self.backbone, [box.of(self.photo)], patches)[0]
-        self.zooms[box] = view
+        self.zooms[box, patches] = view
         for old in list(self.zooms)[:-2]:
             del self.zooms[old]
         return view

@@ -26,7 +26,7 @@ class Gallery:
         self._previews, self._backbone, self._quality = previews, backbone, quality
         self._wholes: dict[int, View] = {}
         self._ahead: dict[int, View] = {}
-        self._zooms: dict[int, dict[Box, View]] = {}
+        self._zooms: dict[int, dict[tuple[Box, int], View]] = {}
         self._digests: dict[int, bytes] = {}
         self._projections: dict[tuple[MatchParameters | View, ...], Projection] = {}  # the last one
 
@@ -45,10 +45,10 @@ class Gallery:
                 self._wholes[index], self._zooms[index] = view, {}
         return view
 
-    def views(self, index: int, photo: np.ndarray) -> Views:
+    def views(self, index: int, photo: np.ndarray, zoom_patches: int) -> Views:
         """Return the views of photo `index`, whose pixels at full size are `photo`."""
         whole, zooms = self.whole(index), self._zooms.get(index, {})
-        return Views(photo, whole, self._backbone, self._quality.zoom_patches, zooms)
+        return Views(photo, whole, self._backbone, zoom_patches, zooms)
 
     def projection(self, sample: Sequence[View], parameters: MatchParameters) -> Projection:
         """Return the projection for some views. It is kept until another is asked for."""

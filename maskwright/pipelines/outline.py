@@ -95,7 +95,7 @@ class Outliner:
         cells *= max(nearest[0].detail for nearest in marks.values())
         for _ in range(1 + p.extensions):
             crop, place = self._crop(photo, box, cells), box
-            covers = [_resampled(finding.covers[kind], finding.box, box, crop) for kind in kinds]
+            covers = [resampled(finding.covers[kind], finding.box, box, crop) for kind in kinds]
             patch = finding.box.shape[0] / finding.view.grid[0] * len(covers[0]) / box.shape[0]
             outlines = [
                 self._outline_one(crop, marks[kind], cover, round(patch))
@@ -169,7 +169,7 @@ def look_of(view: View, cover: np.ndarray) -> np.ndarray:
     return unit(cover.ravel().clip(0, 1) @ view.embeddings())
 
 
-def _resampled(cover: np.ndarray, source: Box, target: Box, crop: Crop) -> np.ndarray:
+def resampled(cover: np.ndarray, source: Box, target: Box, crop: Crop) -> np.ndarray:
     """Move a cover that spans `source` to the grid of a crop's logits, which spans `target`."""
     rows, columns = crop.logits_shape
     scale = np.divide(cover.shape, source.shape)[::-1]

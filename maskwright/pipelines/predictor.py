@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from maskwright.matching.matcher import Finding, Matcher
 from maskwright.matching.views import Views
 from maskwright.objects import Objects
+from maskwright.pipelines.instances import InstanceOutliner
 from maskwright.pipelines.outline import Outliner
 
 
@@ -23,7 +24,7 @@ class Predictor:
     Several threads may predict at once. `add_mark` and `learn` must run alone.
     """
 
-    def __init__(self, matcher: Matcher, outliner: Outliner):
+    def __init__(self, matcher: Matcher, outliner: Outliner | InstanceOutliner):
         self.matcher, self.outliner = matcher, outliner
 
     def add_mark(self, views: Views, objects: Objects) -> None:

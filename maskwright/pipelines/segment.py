@@ -1,11 +1,9 @@
 """The main job: from masks of a few photos of a set to masks of all of them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from numbers import Integral
-from os import PathLike
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,12 +18,13 @@ from maskwright.models.sam import load_sam
 from maskwright.models.weights import Folder
 from maskwright.objects import Objects
 from maskwright.pipelines.gallery import Gallery
+from maskwright.pipelines.instances import InstanceOutliner
 from maskwright.pipelines.outline import Outliner
 from maskwright.pipelines.predictor import Prediction, Predictor
 from maskwright.pipelines.quality import QUALITIES
 from maskwright.pipelines.video import track_video
 from maskwright.threads import run_each, thread_count
-from maskwright.tracking.footage import is_footage
+from maskwright.tracking.selection import InstanceParameters
 
 KEY_PHOTOS = 32  # the most unmarked photos that a run learns from
 KEY_MARKS = 8  # the most marked photos that shape the projection; all of them are learnt
@@ -83,6 +82,7 @@ class Segmenter:
         self.device, self.weights = str(device or default_device()), weights
         self.track, self.instances, self.everywhere = track, instances, everywhere
         self.quality, self.matching = QUALITIES[quality], MatchParameters()
+        self.splitting = InstanceParameters()
         self.gallery = Gallery(self.previews, load_backbone(self.device, weights), self.quality)
         self.outliner = Outliner(load_sam(self.device, weights), self.quality.outline)
 
@@ -93,11 +93,19 @@ class Segmenter:
 
     def views(self, index: int) -> Views:
         """Read one photo, and return it with its views."""
-        return self.gallery.views(index, self.photos[index])
+        patches = self.quality.zoom_patches
+        if self.instances and not self.track:
+            patches = max(patches, self.splitting.zoom_patches)
+        return self.gallery.views(index, self.photos[index], patches)
 
     def predictor(self, sample: Sequence[View]) -> Predictor:
         """Return a predictor with these settings and no marks, for photos like `sample`."""
-        matcher = Matcher(self.gallery.projection(sample, self.matching), self.everywhere)
+        parameters = self.matching
+        if self.instances and not self.track:  # each instance is judged later, in any colour
+            parameters = replace(parameters, region_similarity=(0, 0), colour_share=0)
+        matcher = Matcher(self.gallery.projection(sample, parameters), self.everywhere)
+        if self.instances:
+            return Predictor(matcher, InstanceOutliner(self.outliner, matcher, self.splitting))
         return Predictor(matcher, self.outliner.fresh())
 
     def run(
@@ -273,79 +281,3 @@ def objects_in(marks: Marks) -> list[int]:
     if len(values) == 1:
         raise InputError("the priors cover their whole photos; leave the background unmarked")
     return [value for value in values if value]
-
-
-@dataclass
-class _Converted(Sequence[np.ndarray]):
-    """The caller's photos, each converted when it is needed."""
-
-    given: Sequence[Any]
-
-    def __len__(self) -> int:
-        return len(self.given)
-
-    def __getitem__(self, index: Any) -> Any:
-        return arrays.as_photo(self.given[index], f"photo {index}")
-
-
-def segment_set(
-    photos: Sequence[Any],
-    priors: Mapping[int, Any] | None = None,
-    *,
-    quality: str = "balanced",
-    device: str | None = None,
-    weights: Folder = None,
-    track: bool | None = None,
-    everywhere: bool = False,
-) -> list[np.ndarray]:
-    """Mask the same objects in every photo of a set.
-
-    Args:
-        photos: RGB (H, W, 3) arrays, tensors or Pillow images, of any sizes and in any order.
-        priors: Masks by photo index: binary for one object, or label maps for several. With none,
-            the object that stands out and is common to the photos is chosen.
-        track: Follow the marked objects through the photos as frames of a video, and leave out
-            their look-alikes. By default it does so if neighbouring photos look like frames.
-        quality, device, weights, everywhere: As for `Segmenter`.
-
-    Returns:
-        One (H, W) mask per photo, in the priors' form: boolean, 0 and 255, or their labels.
-        With no priors, boolean. A photo that lacks the object gets an empty mask.
-
-    Example:
-        >>> masks = segment_set(photos, priors={0: mask})  # doctest: +SKIP
-    """
-    shape = list(getattr(photos, "shape", []))
-    is_one_photo = len(shape) == 2 or (len(shape) == 3 and shape[-1] <= 4)
-    if is_one_photo or isinstance(photos, str | PathLike | Mapping):
-        raise InputError("photos: give a list of RGB arrays, even for one photo")
-    photos = photos if hasattr(photos, "__getitem__") else list(photos)
-    if not len(photos):
-        raise InputError("photos: there are none; give a list of RGB arrays")
-    if priors is not None and not isinstance(priors, Mapping):
-        raise InputError("priors: give a dict from photo index to mask, such as {0: mask}")
-    converted, legend, label_maps = _Converted(photos), arrays.Legend(), {}
-    for index, mask in (priors or {}).items():
-        if not (isinstance(index, Integral) and -len(photos) <= index < len(photos)):
-            raise InputError(f"prior {index!r}: give a photo's index, 0 to {len(photos) - 1}")
-        labels = arrays.fill_unscored(arrays.as_labels(mask, f"prior {index}", legend))
-        size = converted[index].shape
-        label_maps[index % len(photos)] = arrays.fit_labels(labels, size, f"prior {index}")
-
-    track = bool(priors) and is_footage(converted) if track is None else track
-    segmenter = Segmenter(
-        converted, None, quality, device, weights, track=track, everywhere=everywhere
-    )
-    if not priors:
-        from maskwright.pipelines.discover import discover_priors
-
-        label_maps = discover_priors(segmenter)
-    found = {result.index: result.mask for result in segmenter.run(label_maps, rough=not priors)}
-    masks = [found[index] for index in range(len(photos))]
-    if not priors:
-        return [mask > 0 for mask in masks]
-    if legend.used != {1}:
-        return masks
-    model = next(mask for index, mask in priors.items() if label_maps[index % len(photos)].any())
-    one = arrays.in_form_of(np.ones((), np.uint8), model)
-    return [mask.astype(one.dtype) * one for mask in masks]

@@ -1,0 +1,141 @@
+"""Each of the matcher's rules, on made-up features: right with the rule, and wrong without it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from maskwright.matching.matcher import Matcher, outbid
+from maskwright.matching.parameters import MatchParameters
+from maskwright.matching.regression import Projection
+from maskwright.matching.views import View, Views
+from maskwright.objects import Category, Objects
+
+DOG = Category.numbered(1)
+GRID = 12, 20
+LEFT, RIGHT, BESIDE = np.s_[3:9, 2:7], np.s_[3:9, 12:17], np.s_[3:9, 7:11]
+DEFAULTS = MatchParameters(components=24, ridge=0.01, small_box=0)
+GRASS, dog, NEW, OTHER = np.eye(8)[:4]
+
+
+def turned(similarity, towards=NEW):
+    """Return a feature with this cosine to the dog's."""
+    return similarity * dog + np.sqrt(1 - similarity**2) * towards
+
+
+def photo(*things):
+    """Make views of (place, feature, colour number) on grass. A feature may be (early, last)."""
+    features, colours = np.tile(GRASS, (*GRID, 4)), np.zeros(GRID, int)
+    for place, feature, colour in things:
+        early, last = feature if isinstance(feature, tuple) else (feature, feature)
+        features[place], colours[place] = np.concatenate([early, early, early, last]), colour
+    steps = np.rint(127 * features).astype(np.int8)
+    histograms = np.eye(4, dtype=np.float32)[colours.ravel()]
+    picture = np.zeros((*GRID, 3), np.uint8)
+    return Views(
+        picture, View(picture, steps, np.full(32, 1 / 254, np.float32), histograms), None, 0
+    )
+
+
+def mask(*places):
+    result = np.zeros(GRID, bool)
+    for place in places:
+        result[place] = True
+    return result
+
+
+def found(target, learnt=(), marked=None, everywhere=False, **changes):
+    """Mark a dog on the left, learn from some photos, and return the mask of `target`."""
+    marked = marked or photo((LEFT, dog, 1))
+    sample = [views.whole for views in (marked, target, *learnt)]
+    matcher = Matcher(Projection(sample, replace(DEFAULTS, **changes)), everywhere)
+    matcher.add_mark(marked, Objects([mask(LEFT)]))
+    for views in (*learnt, target):
+        finding = matcher.find(views)
+        result = finding.covers.get(DOG, np.zeros(GRID)) > 0.5
+        matcher.learn(views, finding, Objects.from_labels(result.view(np.uint8)))
+    return result
+
+
+SAME = [photo((RIGHT, dog, 1))] * 3
+VARIED = [photo((RIGHT, turned(0.6, side), 1)) for side in np.eye(8)[4:]]
+DRIFTING = [photo((RIGHT, turned(similarity), 1)) for similarity in (0.9, 0.7, 0.5, 0.3)]
+FAINT = 0.15 * dog + 0.98 * GRASS, turned(0.5, GRASS)
+RULES = {
+    "learning follows an object that changes": (
+        {"target": photo((RIGHT, turned(0.15), 1)), "learnt": DRIFTING},
+        {"learnt_evidence": 2},
+        mask(RIGHT),
+    ),
+    "a doubtful photo is not learnt from": (
+        {"target": photo((RIGHT, NEW, 2)), "learnt": [photo((RIGHT, turned(0.4), 2))] * 3},
+        {"learnt_evidence": -1},
+        mask(),
+    ),
+    "colour tells the object from a background of the same features": (
+        {
+            "target": photo((RIGHT, dog, 1), (LEFT, dog, 2)),
+            "marked": photo((LEFT, dog, 1), (RIGHT, dog, 2)),
+        },
+        {"colour_weight": 0, "colour_share": 0},
+        mask(RIGHT),
+    ),
+    "a weak object is not widened by the patches that it partly covers": (
+        {"target": photo((LEFT, (dog + GRASS) / 2, 1), (BESIDE, 0.28 * dog + 0.72 * GRASS, 1))},
+        {"least_level": 0, "patch_similarity": -1},
+        mask(LEFT),
+    ),
+    "a look-alike of another colour that touches the object is left out": (
+        {"target": photo((LEFT, dog, 1), (BESIDE, turned(0.7), 2))},
+        {"patch_similarity": -1},
+        mask(LEFT),
+    ),
+    "a region of another kind is left out": (
+        {"target": photo((LEFT, dog, 1), (RIGHT, (dog, turned(0.5)), 1))},
+        {"region_similarity": (0, 0)},
+        mask(LEFT),
+    ),
+    "things of one kind may have any colour": (
+        {"target": photo((LEFT, dog, 1), (RIGHT, dog, 2)), "learnt": VARIED},
+        {"same_object": (-1, 0)},
+        mask(LEFT, RIGHT),
+    ),
+    "a faint trace is no object": (
+        {"target": photo((RIGHT, FAINT, 0))},
+        {"full_strength": 1e-3},
+        mask(),
+    ),
+    "a set of one object asks for more evidence": (
+        {"target": photo((RIGHT, turned(0.5), 1)), "learnt": SAME},
+        {"threshold_gap": 1},
+        mask(),
+    ),
+}
+
+
+@pytest.mark.parametrize(("case", "off", "truth"), RULES.values(), ids=RULES)
+def test_a_rule_is_needed(case, off, truth):
+    assert np.array_equal(found(**case), truth)
+    assert not np.array_equal(found(**case, **off), truth)
+
+
+def test_a_set_of_one_kind_asks_for_less_evidence():
+    assert np.array_equal(found(photo((RIGHT, turned(0.5), 1)), VARIED), mask(RIGHT))
+
+
+def test_everywhere_keeps_what_has_too_little_evidence():
+    target = photo((RIGHT, turned(0.2), 1))
+    assert not found(target).any()
+    assert np.array_equal(found(target, everywhere=True), mask(RIGHT))
+
+
+def test_photos_like_the_mark_are_the_most_familiar():
+    marked, views = photo((LEFT, dog, 1)), [one.whole for one in DRIFTING]
+    matcher = Matcher(Projection([marked.whole, *views], DEFAULTS))
+    matcher.add_mark(marked, Objects([mask(LEFT)]))
+    assert np.argsort(-matcher.familiarity(views)).tolist() == [0, 1, 2, 3]
+
+
+def test_a_class_keeps_its_score_only_where_it_leads():
+    scores, best = np.array([0.8, 0.4, 0.3, -0.1]), np.array([0.8, 0.5, 0.9, 0.9])
+    np.testing.assert_allclose(outbid(scores, best), [0.8, 0.3, 0, -0.1], atol=1e-9)
