@@ -19,9 +19,10 @@ from class_sets import TUNED, VOC, Labelled, coco_set, voc_set
 
 from maskwright.files.images import read_photo
 from maskwright.metrics.instances import instance_scores, match_instances
-from maskwright.pipelines.segment import DOUBTFUL, Segmenter
+from maskwright.pipelines.segment import Segmenter
 
 MARKED = 3
+GOOD = 0.7  # the IoU of a mask that needs no second look
 GROUPS = {"voc": VOC, "voc-tuned": TUNED, "voc-other": [n for n in VOC if n not in TUNED]}
 
 
@@ -96,9 +97,9 @@ def main() -> None:
         print(f"| {name} |", " | ".join(f"{value:.3f}" for value in row), "|", flush=True)
     print("| mean |", " | ".join(f"{value:.3f}" for value in np.mean(rows, axis=0)), "|")
     ious, confidences = np.transpose(photos)
-    if (bad := ious < DOUBTFUL).any() and not bad.all():
+    if (bad := ious < GOOD).any() and not bad.all():
         ranking = auroc(confidences[~bad], confidences[bad])
-        print(f"{bad.sum()} of {len(bad)} masks are under IoU {DOUBTFUL}: AUROC {ranking:.3f}")
+        print(f"{bad.sum()} of {len(bad)} masks are under IoU {GOOD}: AUROC {ranking:.3f}")
     print(f"Confidence differs from IoU by {np.abs(ious - confidences).mean():.3f} on average")
     if args.peer:
         ratio = peer_seconds(load(args.data, names[-1])) / rows[-1][-1]

@@ -9,6 +9,7 @@ from maskwright.matching.exemplars import Exemplars
 from maskwright.matching.parameters import MatchParameters
 from maskwright.matching.prototype import Prototype
 from maskwright.matching.regression import Projection, Regression, calibrate
+from maskwright.matching.twins import has_twin
 from maskwright.matching.views import View, Views, box_around, class_covers
 from maskwright.objects import Box, Category, Objects
 
@@ -81,6 +82,7 @@ class Matcher:
         self._regression = Regression(self.parameters.ridge)
         self._exemplars: dict[Category, Exemplars] = {}
         self.prototypes: dict[Category, Prototype] = {}
+        self.twinned: set[Category] = set()  # a mark calls a look-alike of these background
 
     @property
     def categories(self) -> list[Category]:
@@ -96,6 +98,8 @@ class Matcher:
             else:
                 self._exemplars[kind] = Exemplars(self.parameters)
                 self.prototypes[kind] = Prototype(self.parameters)
+            if has_twin(views.whole, cover, self.parameters):
+                self.twinned.add(kind)
         self._learn(views.whole, covers, is_mark=True)
         if covers and (box := self._zoom_box(views, np.any([*covers.values()], axis=0))):
             view = views.zoom(box)

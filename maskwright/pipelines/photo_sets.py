@@ -13,7 +13,7 @@ from maskwright.errors import InputError
 from maskwright.models.weights import Folder
 from maskwright.objects import MAX_CLASS, Category, Objects
 from maskwright.pipelines.segment import Marks, Segmenter
-from maskwright.pipelines.video import is_footage
+from maskwright.tracking.footage import is_footage
 
 
 def segment_set(

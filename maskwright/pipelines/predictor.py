@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from maskwright.matching.matcher import Finding, Matcher
+from maskwright.matching.twins import without_twin
 from maskwright.matching.views import Views
 from maskwright.objects import Objects
 from maskwright.pipelines.instances import InstanceOutliner
@@ -39,7 +40,15 @@ class Predictor:
             rest = {k: m for k, m in finding.matches.items() if k.number not in mark.categories}
             finding = replace(finding, matches=rest)
         scores = {kind: match.confidence for kind, match in finding.matches.items()}
-        outlined = self.outliner.outline(views.photo, finding)
+        outlined = Objects.of(
+            views.photo.shape,
+            (
+                without_twin(item, finding.covers[item.category], finding.box)
+                if item.category in self.matcher.twinned
+                else item
+                for item in self.outliner.outline(views.photo, finding)
+            ),
+        )
         found = [replace(item, score=item.score * scores[item.category]) for item in outlined]
         objects = Objects.of(outlined.shape, found) if mark is None else mark.joined(found)
         return Prediction(finding, objects, min(scores.values(), default=1.0))

@@ -9,13 +9,14 @@ from maskwright.models.sam import OBJECT
 from maskwright.objects import Box
 from maskwright.regions import depth
 from maskwright.tracking.crops import Crop
-from maskwright.tracking.pieces import pieces
+from maskwright.tracking.pieces import pieces, without_crumbs
 from maskwright.tracking.prompts import box_points
 
-BOXES = 6  # the largest regions get one each
+BOXES = 6  # the most regions, and the most lobes, that get a box as a prompt
 CLICKS_ACROSS = 5  # the most clicks across a region where the network outlines nothing
 GOOD_IOU = 0.7  # a click is answered by the smallest mask with this predicted IoU
 CLEAN = 0.85  # the quality of a single answer that leaves no doubt
+NECK = 0.65  # a neck has at most this share of the thickness of its mask
 SAME = 0.9  # masks with this IoU are one proposal
 
 
@@ -59,7 +60,23 @@ def propose(crop: Crop, found: np.ndarray, patch: float, most: int) -> Proposals
         is_clean = _qualities(logits, ious)[0] > CLEAN
         spacing = 0 if is_clean else np.sqrt(areas[numbers[y, x]]) / CLICKS_ACROSS
         cv2.circle(left, (x, y), round(max(patch, spacing)), 0, cv2.FILLED)
-    return _distinct(*map(np.concatenate, zip(*answers, strict=True)))
+    first = _distinct(answers)
+    boxes = [box for logits in first.logits[first.qualities > CLEAN] for box in lobes(logits > 0)]
+    for box in sorted(boxes, key=lambda box: -box.area)[:BOXES]:
+        ask(box_points(box, found.shape))
+    return _distinct(answers) if boxes else first
+
+
+def lobes(mask: np.ndarray) -> list[Box]:
+    """Return a box for each lobe of a mask that has necks, or none if it has one lobe.
+
+    The network joins objects that touch and look the same, unless a box tells it which is meant.
+    """
+    depths = depth(without_crumbs(mask, 0.02 * np.count_nonzero(mask)))
+    level = NECK * float(depths.max())
+    numbers, areas = pieces(depths > level)
+    boxes = [Box.around(numbers == n).widened(level, mask.shape) for n in range(1, len(areas))]
+    return boxes if len(boxes) > 1 else []
 
 
 def overlaps(masks: np.ndarray) -> np.ndarray:
@@ -68,7 +85,8 @@ def overlaps(masks: np.ndarray) -> np.ndarray:
     return rows @ rows.T
 
 
-def _distinct(logits: np.ndarray, ious: np.ndarray) -> Proposals:
+def _distinct(answers: list[tuple[np.ndarray, np.ndarray]]) -> Proposals:
+    logits, ious = map(np.concatenate, zip(*answers, strict=True))
     shared = overlaps(logits > 0)
     areas = shared.diagonal()
     same = shared > SAME * (areas + areas[:, None] - shared)

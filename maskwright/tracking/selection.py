@@ -24,6 +24,7 @@ class InstanceParameters:
         similarity: That of its similarity to the class, less that of the most similar proposal.
         votes: That of the logarithm of the number of answers that gave this mask.
         size: That of the logarithm of its area in patches, up to `FULL_SIZE`.
+        least_area: The area, in patches, under which a mask is a speck.
         least_score: The score that an instance needs, unless it is the best of its class.
         most_overlap: The share of an instance that better ones may cover.
         member_quality: The quality that the members of a group need.
@@ -41,6 +42,7 @@ class InstanceParameters:
     votes: float = 0.65
     size: float = 0.6
     bias: float = -5.85
+    least_area: float = 0.3
     least_score: float = 0.38
     most_overlap: float = 0.3
     member_quality: float = 0.75
@@ -91,8 +93,8 @@ def select(
         is_first = purity[i] > 0.5 and classes[i] not in classes[chosen]
         is_free = shared[i, chosen].sum() < p.most_overlap * areas[i]
         is_free &= (shared[i, chosen] < (1 - p.most_overlap) * areas[chosen]).all()
-        is_wanted = is_free and (is_first or scores[i] >= p.least_score)
-        if is_wanted and not is_group(i, shared, quality, similarity, p):
+        is_wanted = (is_first or scores[i] >= p.least_score) and areas[i] > p.least_area * patch**2
+        if is_wanted and is_free and not is_group(i, shared, quality, similarity, p):
             chosen.append(i)
     return [(int(i), int(classes[i]), float(np.sqrt(scores[i] * quality[i]))) for i in chosen]
 

@@ -8,8 +8,9 @@ import pytest
 from maskwright.matching.matcher import Matcher, outbid
 from maskwright.matching.parameters import MatchParameters
 from maskwright.matching.regression import Projection
+from maskwright.matching.twins import has_twin, without_twin
 from maskwright.matching.views import View, Views
-from maskwright.objects import Category, Objects
+from maskwright.objects import Box, Category, Objects
 
 DOG = Category.numbered(1)
 GRID = 12, 20
@@ -139,3 +140,18 @@ def test_photos_like_the_mark_are_the_most_familiar():
 def test_a_class_keeps_its_score_only_where_it_leads():
     scores, best = np.array([0.8, 0.4, 0.3, -0.1]), np.array([0.8, 0.5, 0.9, 0.9])
     np.testing.assert_allclose(outbid(scores, best), [0.8, 0.3, 0, -0.1], atol=1e-9)
+
+
+def test_a_look_alike_that_a_mark_leaves_out_is_a_twin():
+    cover = mask(LEFT).astype(np.float32)
+    assert has_twin(photo((LEFT, dog, 1), (RIGHT, turned(0.8), 1)).whole, cover, DEFAULTS)
+    assert not has_twin(photo((LEFT, dog, 1), (RIGHT, turned(0.6), 1)).whole, cover, DEFAULTS)
+
+
+def test_an_outlined_twin_goes_with_its_legs_and_the_objects_own_legs_stay():
+    own, twin = np.zeros((2, 120, 200), bool)
+    own[30:90, 20:70] = own[90:115, 30:33] = True
+    twin[30:90, 72:120] = twin[90:115, 100:103] = twin[50:53, 70:72] = True
+    item = Objects([own | twin])[0]
+    kept = without_twin(item, mask(LEFT), Box.whole(own.shape)).mask_in(Box.whole(own.shape))
+    assert kept[own].mean() > 0.98 and kept[110, 31] and not kept[:, 72:].any()
