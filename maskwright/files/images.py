@@ -2,15 +2,18 @@
 
 import re
 import struct
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
 
 from maskwright.arrays import MAX_PIXELS, as_photo, check_pixels, opaque_in
 from maskwright.errors import InputError
@@ -21,6 +24,7 @@ IMAGE_SUFFIXES = HEIF_SUFFIXES | {
     *(".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo", ".pbm"),
     *(".pgm", ".png", ".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp"),
 }
+_SIXTEEN_BIT_COLOUR = re.compile(r"RGB[AX]?;16[BLN]|'RGB', 65535")
 
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we refuse instead
@@ -32,7 +36,7 @@ class UnreadableError(InputError):
 
 
 @contextmanager
-def open_image(path: Path) -> Iterator[Image.Image]:
+def open_image(path: Path) -> Iterator[ImageFile]:
     """Open a picture. A failure to decode it, here or in the block, is an `UnreadableError`."""
     if path.suffix.lower() in HEIF_SUFFIXES and not _register_heif():
         raise InputError(f"{path}: HEIC needs a decoder; run: pip install pillow-heif")
@@ -50,7 +54,13 @@ def open_image(path: Path) -> Iterator[Image.Image]:
         raise UnreadableError(f"{path}: no such file; check the path") from None
     except UnidentifiedImageError:
         cause = "it is not a picture" if path.stat().st_size else "the file is empty"
-        raise UnreadableError(f"{path}: {cause}; copy or save it again") from None
+        advice = f"{cause}; copy or save it again"
+        if path.stat().st_size and path.suffix.lower() in (".tif", ".tiff"):
+            advice = (
+                "it is damaged, or a TIFF of float colours, half floats or 64-bit samples, which "
+                "cannot be read; save it with 8 or 16 bits per channel"
+            )
+        raise UnreadableError(f"{path}: {advice}") from None
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())
         raise UnreadableError(f"{path}: cannot be read ({cause}); copy or save it again") from None
@@ -77,10 +87,10 @@ def read_photo(path: Path, longer: int | None = None) -> np.ndarray:
         if longer and max(image.size) >= 2 * longer:
             width, height = (max(1, side * longer // max(image.size)) for side in image.size)
             image.draft(None, (width, height))
-        if (samples := _deep_samples(image, Path(path))) is not None:
+        if (samples := wide_samples(image, path)) is not None:
             photo = as_photo(to_eight_bits(np.atleast_3d(samples)[..., :3]), str(path))
         elif image.mode == "RGB":
-            photo = _copy_in_strips(image)
+            photo = copy_in_strips(image)
         else:
             photo = as_photo(image, str(path))
     if longer and (factor := max(photo.shape) // longer) > 1:
@@ -109,22 +119,32 @@ def read_opaque(path: Path) -> np.ndarray | None:
 def read_samples(path: Path) -> np.ndarray | None:
     """Return a 16-bit, 32-bit or float picture's own upright values, and `None` for any other."""
     with open_image(Path(path)) as image:
-        orientation, samples = pending_orientation(image), _deep_samples(image, Path(path))
+        orientation, samples = pending_orientation(image), wide_samples(image, path)
     return None if samples is None else to_upright(samples, orientation)
 
 
-def _deep_samples(image: Image.Image, path: Path) -> np.ndarray | None:
+def wide_samples(image: ImageFile, path: Path) -> np.ndarray | None:
+    """Return the stored samples of a newly opened picture, if they have more than 8 bits."""
     if image.mode[0] in "IF":
         samples = np.asarray(image)
         return samples.astype(samples.dtype.newbyteorder("="))
-    # Pillow keeps only the upper byte of 16-bit colour, which is all but empty in a 10-bit photo.
-    layouts = [tile[3] for tile in getattr(image, "tile", [])[:1]]
-    if not re.search(r"RGBA?;16[BLN]|'RGB', 65535", str(layouts)):
+    if not (image.tile and _SIXTEEN_BIT_COLOUR.search(str(image.tile[0].args))):
         return None
-    stored = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    if stored is None:
-        raise ValueError("it is damaged or cut short")
-    return np.ascontiguousarray(stored[..., [2, 1, 0, 3][: stored.shape[2]]])
+    # Pillow keeps only the upper bytes of colour, which are all but empty in a 10-bit photo.
+    # Told that the file has the other byte order, it keeps the lower ones.
+    with Image.open(path) as swapped:
+        if image.format == "PPM":  # Its own decoder would round the samples.
+            image.tile = [image.tile[0]._replace(codec_name="raw", args="RGB;16B")]
+        swapped.tile = [tile._replace(args=_in_other_byte_order(tile.args)) for tile in image.tile]
+        return np.asarray(image).astype(np.uint16) << 8 | np.asarray(swapped)
+
+
+def _in_other_byte_order(arguments: Any) -> Any:
+    """Change a decoder's arguments, which are a raw mode such as "RGB;16B" or start with one."""
+    if not isinstance(arguments, str):
+        return _in_other_byte_order(arguments[0]), *arguments[1:]
+    order = sys.byteorder[0].upper() if arguments[-1] == "N" else arguments[-1]
+    return arguments[:-1] + ("B" if order == "L" else "L")
 
 
 def pending_orientation(image: Image.Image) -> int:
@@ -147,11 +167,11 @@ def to_stored(picture: np.ndarray, orientation: int) -> np.ndarray:
     return to_upright(picture, {6: 8, 8: 6}.get(orientation, orientation))
 
 
-def _copy_in_strips(image: Image.Image) -> np.ndarray:
-    """Do what `np.array` does, without its two further full-size copies."""
+def copy_in_strips(image: Image.Image) -> np.ndarray:
+    """Return an RGB or RGBA picture as an array, without the further copies of `np.array`."""
     image.load()
     width, height = image.size
-    photo = np.empty((height, width, 3), np.uint8)
+    photo = np.empty((height, width, len(image.mode)), np.uint8)
     rows = max(1, 2**17 // width)
     for top in range(0, height, rows):
         photo[top : top + rows] = np.asarray(image.crop((0, top, width, min(top + rows, height))))

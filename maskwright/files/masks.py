@@ -10,6 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 from PIL import Image
+from PIL.ImageFile import ImageFile
 
 from maskwright.arrays import (
     UNSCORED,
@@ -21,7 +22,14 @@ from maskwright.arrays import (
 )
 from maskwright.errors import InputError
 from maskwright.files.annotations.labelme import read_labelme
-from maskwright.files.images import open_image, pending_orientation, read_photo, to_upright
+from maskwright.files.images import (
+    copy_in_strips,
+    open_image,
+    pending_orientation,
+    read_photo,
+    to_upright,
+    wide_samples,
+)
 from maskwright.legend import BLACK, WHITE, Colour, Legend
 from maskwright.objects import Category
 from maskwright.rules.numbers import is_class_palette, own_colour
@@ -54,8 +62,8 @@ def read_mask(
 def read_picture(path: Path, legend: Legend, listed: Mapping[int, Category]) -> Understood:
     """Return what a mask picture shows. `listed` gives the classes of its numbers, if known."""
     with open_image(path) as image:
-        rules = PictureRules(str(path), legend, listed, is_lossy=image.format in ("JPEG", "MPO"))
-        is_bits, (pixels, palette) = image.mode == "1", _pixels_of(image)
+        rules = PictureRules(str(path), legend, listed, is_lossy=_is_lossy(image, path))
+        is_bits, (pixels, palette) = image.mode == "1", _pixels_of(image, path)
     if palette is not None:
         understood = rules.read_palette(pixels, palette)
     else:
@@ -80,10 +88,12 @@ def read_strokes(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray
     The file holds those numbers, or green for the object and red for the background.
     """
     with open_image(Path(path)) as image:
-        pixels, palette = _pixels_of(image)
+        pixels, palette = _pixels_of(image, path)
     if palette is not None and not _are_stroke_numbers(pixels, palette):
         pixels, palette = palette[pixels], None
-    if pixels.ndim == 3 and pixels.shape[2] > 2 and np.ptp(pixels[..., :3], axis=2).max() > 60:
+    if pixels.ndim == 3 and pixels.dtype == np.uint16 and pixels.max() > UNSCORED:
+        pixels = (pixels >> 8).astype(np.uint8)
+    if pixels.ndim == 3 and np.ptp(pixels[..., :3], axis=2).max() > 60:
         painted, pixels = pixels, _red_and_green(pixels)
         if _other_colours(painted, pixels) > 0.05:
             raise InputError(
@@ -142,22 +152,28 @@ def label_colour(label: int, legend: Legend | None = None) -> Colour:
     return legend.colours[label] if legend and label in legend.colours else own_colour(label)
 
 
-def _pixels_of(image: Image.Image) -> tuple[np.ndarray, np.ndarray | None]:
+def _is_lossy(image: Image.Image, path: Path) -> bool:
+    """Tell whether a picture's format changes its values. Only WebP's chunk VP8L keeps them."""
+    if image.format == "WEBP":
+        return b"VP8L" not in path.read_bytes()
+    return image.format in ("JPEG", "MPO", "AVIF", "HEIF")
+
+
+def _pixels_of(image: ImageFile, path: Path) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the upright pixels, and the (256, 4) palette if they are indices into one."""
     orientation, palette = pending_orientation(image), None
-    if image.mode == "P":
+    if (samples := wide_samples(image, path)) is not None:
+        pixels = samples
+    elif image.mode == "P":
         swatches = image.resize((256, 1))
         swatches.putdata(range(256))
-        palette = np.array(swatches.convert("RGBA"))[0]
-    elif image.mode == "1":
-        image = image.convert("L")
-    elif image.mode[0] not in "IF" and (
-        image.mode not in ("L", "RGB") or image.has_transparency_data
-    ):
-        image = image.convert("RGBA")
-    pixels = np.array(image)
-    native = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-    return to_upright(native, orientation), palette
+        pixels, palette = np.array(image), np.array(swatches.convert("RGBA"))[0]
+    elif image.mode == "1" or (image.mode == "L" and not image.has_transparency_data):
+        pixels = np.array(image.convert("L"))
+    else:
+        mode = "RGBA" if image.has_transparency_data else "RGB"
+        pixels = copy_in_strips(image if image.mode == mode else image.convert(mode))
+    return to_upright(pixels, orientation), palette
 
 
 def _are_stroke_numbers(indices: np.ndarray, palette: np.ndarray) -> bool:

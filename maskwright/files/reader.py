@@ -23,10 +23,12 @@ from maskwright.files.sources import Source, list_sources
 from maskwright.legend import Legend, is_unnamed
 from maskwright.objects import Category, Object, Objects
 from maskwright.rules.background import DoubtError, parse_colour
+from maskwright.rules.numbers import voc_colour
 from maskwright.rules.picture import FULL
 
 SAME_OBJECT = 0.8  # the IoU from which two files of one photo show the same instance
 SURVEY = 8  # so many other masks are asked for their background, when one leaves it in doubt
+_INSTANCES = {n: Category(n, "", voc_colour(n)) for n in range(1, UNSCORED)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +179,7 @@ class MarkReader:
             category = self.legend.category(self.legend.declare(*sole.values()))
             objects = Objects.of(size, [replace(objects[0], id=category.number, category=category)])
         if source.instances:
-            ids = fill_unscored(read_picture(source.instances, Legend(), {}).labels)
+            ids = fill_unscored(read_picture(source.instances, Legend(), _INSTANCES).labels)
             objects = _split(objects, fit_labels(ids, size, str(source.instances), other))
         unscored = _fit(labels == UNSCORED, size) if labels.max() == UNSCORED else None
         return Reading(objects, path.name, picture.how, bool(source.instances), is_binary, unscored)

@@ -22,6 +22,11 @@ from maskwright.files.photos import (
 )
 
 _YAML = (".yaml", ".yml")
+_UNREAD = {
+    ".xcf": "export the mask's layer as PNG",
+    ".xml": "export the annotations as COCO, YOLO or masks",
+    ".zip": "unpack it, and give the folder",
+}
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,8 @@ def list_sources(path: Path, data_set: CocoFile | None = None) -> list[Source]:
         raise InputError(f"{path}: no such folder or file; check the path")
     if path.is_dir():
         return _in_folder(results_in(path))
+    if remedy := _UNREAD.get(path.suffix.lower()):
+        raise InputError(f"{path}: marks are not read from {path.suffix} files; {remedy}")
     if path.suffix.lower() in _YAML:
         return _yolo_labels(path.parent, path)
     if path.suffix.lower() == ".json":

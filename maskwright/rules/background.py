@@ -15,7 +15,7 @@ TRANSPARENT: Colour = ()
 ALIKE = 24  # colours that differ by no more look the same, and are called the same
 MOST, NEARLY_ALL = 0.75, 0.95  # shares of the border
 # Zero in the colour maps viridis, plasma, cividis, turbo and parula.
-_MAP_ZEROS = [(68, 1, 84), (13, 8, 135), (0, 34, 78), (48, 18, 59), (62, 38, 168)]
+MAP_ZEROS = [(68, 1, 84), (13, 8, 135), (0, 34, 78), (48, 18, 59), (62, 38, 168)]
 
 
 class DoubtError(InputError):
@@ -97,13 +97,16 @@ def choose_background(
 def _by_custom_and_border(regions: Regions, shares: np.ndarray, first: int | None) -> int | None:
     colours, holder = regions.colours, int(shares.argmax())
     black, white = find_colour(BLACK, colours), find_colour(WHITE, colours)
-    held, is_pair = shares[holder], len(colours) == 2
+    # An object in close-up can have most of the border, but it leaves the corners.
+    corners = np.count_nonzero(regions.indices[[0, 0, -1, -1], [0, -1, 0, -1]] == holder)
+    is_close_up = corners < 2 and shares[holder] < NEARLY_ALL
+    held, is_pair = 0 if is_close_up else shares[holder], len(colours) == 2
     if black is not None:
         if is_pair and (colours[black], colours[1 - black]) == (BLACK, WHITE):
             return black
         is_custom = max(colours[black]) <= ALIKE / 3 and holder != white
         return black if holder == black or held < (MOST if is_custom else 0.5) else None
-    for zero in _MAP_ZEROS:
+    for zero in MAP_ZEROS:
         if (found := find_colour(zero, colours, ALIKE // 3)) is not None:
             return found
     if all(len(set(colour)) == 1 for colour in colours):  # Among greys, the object is brighter.
@@ -111,17 +114,19 @@ def _by_custom_and_border(regions: Regions, shares: np.ndarray, first: int | Non
         return holder if is_darkest or (holder == white and held >= MOST) else None
     areas = np.bincount(regions.indices[::4, ::4].ravel(), minlength=len(colours))
     if white is not None:
+        if holder == white and is_close_up and corners == 0:
+            return None
         is_wide = is_pair and held < MOST and areas[white] >= 0.4 * areas.sum()
         if holder == white or held < 0.5 or is_wide:
             return white
         return holder if is_pair and held >= NEARLY_ALL else None
-    is_backed = held >= MOST and areas.argmax() == holder
+    is_backed = held >= MOST and corners > 2 and areas.argmax() == holder
     return holder if held >= NEARLY_ALL or is_backed or holder == first else None
 
 
 def _of_one_colour(colour: Colour, legend: Legend, name: str) -> int | None:
     """Decide whether a picture of one colour is empty or full."""
-    zeros = [BLACK, *_MAP_ZEROS, *filter(None, [legend.usual_background])]
+    zeros = [BLACK, *MAP_ZEROS, *filter(None, [legend.usual_background])]
     if find_colour(colour, zeros, ALIKE // 3) is not None:
         return 0
     objects = [WHITE, *legend.colours.values()]

@@ -30,12 +30,13 @@ def own_colour(label: int) -> Colour:
     return red, green, blue
 
 
-def voc_colour(label: int) -> Colour:
+def voc_colour(label: int) -> tuple[int, int, int]:
     """Return a class's colour in PASCAL VOC, which deals the number's bits out to the channels."""
-    return tuple(
+    red, green, blue = (
         sum((label >> (3 * place + channel) & 1) << (7 - place) for place in range(3))
         for channel in range(3)
     )
+    return red, green, blue
 
 
 def is_class_palette(colours: dict[int, Colour], legend: Legend) -> bool:

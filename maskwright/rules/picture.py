@@ -12,18 +12,23 @@ from maskwright.objects import MAX_CLASS, Box, Category
 from maskwright.rules import numbers, shaded
 from maskwright.rules.background import (
     ALIKE,
+    NEARLY_ALL,
     TRANSPARENT,
     DoubtError,
+    border_of,
     border_shares,
     choose_background,
     find_colour,
     spelled,
 )
 from maskwright.rules.numbers import UNSCORED, VISIBLE
+from maskwright.rules.plots import is_plot
 from maskwright.rules.runs import Regions, Runs, exact_regions, is_dithered, is_gradual
-from maskwright.rules.shades import flat_regions, is_clearly_shaded
+from maskwright.rules.shades import flat_regions, is_clearly_shaded, is_painted, sampled
+from maskwright.rules.wide import narrowed
 
 FULL = "filling the picture"
+WHOLE = 0.98  # the share of opaque pixels from which a picture is a photo rather than a cut-out
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,8 @@ class PictureRules:
     Attributes:
         listed: The classes of the picture's numbers, where a list beside it gives them.
         is_array: The picture is a caller's array, whose small numbers always mean themselves.
-        is_lossy: It was saved as JPEG, so its values cannot be class numbers.
+        is_lossy: It was saved as JPEG or the like, so its values cannot be class numbers.
+        is_dithered: It was dithered with several greys, and has been blurred to undo that.
     """
 
     name: str
@@ -50,20 +56,27 @@ class PictureRules:
     listed: Mapping[int, Category] = field(default_factory=dict)
     is_array: bool = False
     is_lossy: bool = False
+    is_dithered: bool = False
 
     def read(self, pixels: np.ndarray) -> Understood:
         """Read (H, W) or (H, W, channels) of any type of number."""
         pixels = np.atleast_3d(pixels)
         if pixels.dtype != np.uint8:
-            wide = self._wide(pixels)
-            if isinstance(wide, Understood):
-                return wide
-            pixels = wide
+            pixels, are_labels = narrowed(pixels, self.legend, self.name, self.is_array)
+            if are_labels:
+                return Understood(pixels, "as class numbers")
+        if self.legend.background is None and not self.is_array and is_plot(pixels):
+            remedy = " if the dark rectangle is an object, or save the mask alone, as imsave does"
+            margin = TRANSPARENT if pixels.shape[2] in (2, 4) and not pixels[0, 0, -1] else WHITE
+            raise DoubtError(self.name, "it looks like a plot with margins", [margin], remedy)
         if pixels.shape[2] in (2, 4):
-            colours, alpha = np.ascontiguousarray(pixels[..., :-1]), pixels[..., -1]
-            if alpha.min() <= alpha.max() // 2:
-                return self._with_alpha(colours, alpha)
-            pixels = colours
+            alpha = np.ascontiguousarray(pixels[..., -1])
+            are_numbers = 0 < alpha.max() < VISIBLE and (pixels == alpha[..., None]).all()
+            if alpha.min() <= alpha.max() // 2 and not are_numbers:
+                return self._with_alpha(pixels, alpha)
+            pixels = np.ascontiguousarray(pixels[..., :-1])
+        if understood := self._by_listed_colours(pixels):
+            return understood
         if pixels.shape[2] == 3 and (grey := _as_grey(pixels)) is not None:
             pixels = grey[..., None]
         pixels = np.ascontiguousarray(pixels)
@@ -109,51 +122,24 @@ class PictureRules:
     def _dithered(self, pixels: np.ndarray, count: int) -> Understood:
         # Dither between few colours is coarser, and takes more blurring to even out.
         blurred = cv2.GaussianBlur(pixels, (0, 0), 2.5 if count <= 2 else 1)
-        return replace(self, is_lossy=True).read(blurred)
+        return replace(self, is_lossy=True, is_dithered=count > 2).read(blurred)
 
     def _are_listed(self, values: list[int]) -> bool:
         return len(self.listed) > 1 and set(values) <= {0, *self.listed, UNSCORED}
 
-    def _wide(self, pixels: np.ndarray) -> np.ndarray | Understood:
-        """Bring other types to 8 bits, or read them as class numbers that do not fit there."""
-        if pixels.dtype == bool:
-            return pixels * np.uint8(255)
-        low, high = float(pixels.min()), float(pixels.max())
-        is_whole = pixels.dtype.kind != "f" or np.array_equal(pixels, np.rint(pixels))
-        is_plane = pixels.shape[2] == 1
-        if not np.isfinite([low, high]).all() or (low < 0 and not (is_whole and is_plane)):
-            raise InputError(
-                f"{self.name}: its values run from {low:g} to {high:g}; "
-                "give class numbers, 0 to 255, or floats from 0 to 1"
-            )
-        if not is_whole and high <= 1.05 and self.is_array and is_plane:
-            return (pixels > 0.5) * np.uint8(255)
-        if pixels.dtype.kind == "f" and low >= 0 and high <= 255:
-            return np.rint(pixels * (255 if high <= 1.05 else 1)).clip(0, 255).astype(np.uint8)
-        if low >= 0 and high <= 255:
-            return pixels.astype(np.uint8)
-        if low < 0 and high == 1 and not (pixels == 0).any():  # −1 and 1, as classifiers write them
-            return (pixels > 0) * np.uint8(255)
-        if is_plane and (low < 0 or self._are_wide_numbers(pixels[..., 0], high)):
-            if self.is_array and high > 255:
-                raise InputError(
-                    f"{self.name}: it has label {high:g}; use labels up to {MAX_CLASS}"
-                )
-            labels = numbers.renumbered(pixels[..., 0].astype(np.int64), self.legend, self.name)
-            return Understood(labels, "as class numbers")
-        white = 2 ** max(16 * (high > 2**14), int(np.ceil(np.log2(high + 1)))) - 1
-        return np.rint(pixels * np.float32(255 / white)).astype(np.uint8)
-
-    def _are_wide_numbers(self, plane: np.ndarray, high: float) -> bool:
-        """Tell class numbers from 16-bit greys, which are two, or spread widely, or very many."""
-        values = np.unique(plane[:, 1:][plane[:, 1:] != plane[:, :-1]]).tolist()
-        values = sorted({*values, *np.unique(plane[:, 0]).tolist()})
-        if self.is_array:
-            return high < 2**15
-        if len(values) <= 2:
-            return values[0] == 0 and high < 2**15 and int(high) & (int(high) + 1) != 0
-        is_exact = (Runs(plane.astype("<u4")[..., None].view(np.uint8)).lengths > 2).mean() > 0.7
-        return bool(is_exact) and any(value % 257 and value % 256 for value in values[:-1])
+    def _by_listed_colours(self, pixels: np.ndarray) -> Understood | None:
+        """Read a picture whose every colour is black or a listed class's, as CVAT writes them."""
+        classes = {one.colour: one for one in self.listed.values() if one.colour}
+        if not classes or pixels.shape[2] != 3 or self.legend.background not in (None, BLACK):
+            return None
+        runs = Runs(pixels)
+        colours = [tuple(colour) for colour in runs.colours[: MAX_CLASS + 2].tolist()]
+        if not set(colours) <= {BLACK, *classes}:
+            return None
+        labels = [
+            0 if colour == BLACK else self.legend.declare(classes[colour]) for colour in colours
+        ]
+        return Understood(runs.paint(np.array(labels, np.uint8)), "on black")
 
     def _numbers(
         self, plane: np.ndarray, colours: Mapping[int, Colour] | None = None
@@ -175,19 +161,23 @@ class PictureRules:
             self.legend.usual_background = BLACK if counts[255] else self.legend.usual_background
             return Understood((grey > 127).view(np.uint8), "on black", True)
         if self.is_lossy and 2 < values[-1] < VISIBLE / 2 and len(values) > 2:
-            raise InputError(f"{self.name}: JPEG has blurred its class numbers; save it as PNG")
+            raise InputError(
+                f"{self.name}: lossy saving has blurred its class numbers; save it as PNG"
+            )
         if self.is_lossy and values[-1] <= 2:
             return Understood((grey > 0).view(np.uint8), "on black", True)
         is_small = not counts[VISIBLE:UNSCORED].any() or self._are_listed(values)
         if len(values) > 2 and (self.is_lossy or not is_small):
             runs = Runs(grey[..., None])
             if self.is_lossy or exact_regions(grey[..., None], runs) is None:
-                if (regions := flat_regions(grey[..., None], runs)) is not None:
+                if (regions := flat_regions(grey[..., None], runs, self.is_dithered)) is not None:
                     return self._soft_grey(grey, regions)
                 if not (self.is_array and values[-1] < 2 * VISIBLE):
                     return self._shaded(grey[..., None])
         elif (
-            len(values) >= 8 and not self._are_listed(values) and is_gradual(Runs(grey[..., None]))
+            len(values) >= (8 if self.is_array else 4)
+            and not self._are_listed(values)
+            and is_gradual(Runs(grey[..., None]))
         ):
             raise InputError(f"{self.name}: {shaded.PHOTO}")
         return self._exact_grey(grey, values)
@@ -208,9 +198,7 @@ class PictureRules:
                     colours[:1],
                     ", or --background 0 if both are classes",
                 )
-        table = np.zeros(256, np.uint8)
-        table[values] = range(len(values))
-        regions = Regions(cv2.LUT(grey, table), colours, True)
+        regions = _grey_regions(grey, values)
         if len(values) <= 2:
             return self._regions(regions, told)
         shares = border_shares(regions)
@@ -239,19 +227,22 @@ class PictureRules:
         if values == [0, 255]:
             return Understood((grey > 0).view(np.uint8), "on black", True)
         if len(values) > 1 and all((v,) * 3 in self.legend.colours.values() for v in values[1:]):
-            return self._shades_as_colours(grey, values)
+            return self._regions(_grey_regions(grey, values), 0)
+        is_known = self.legend.usual_background == BLACK or self._are_listed(values)
+        is_open = self.legend.background is None and not is_known
+        is_bright = len(values) == 2 and values[1] >= 4 * VISIBLE
+        if (on_border := (border_of(grey) > 0).mean()) < 0.5 and is_bright:
+            self.legend.usual_background = BLACK
+        elif is_open and is_bright and on_border >= NEARLY_ALL:
+            cause = f"{values[1]} runs all around its black part"
+            raise DoubtError(self.name, cause, [(values[1],) * 3, BLACK])
         if len(values) > 2 and values[-1] == 255 and not self._are_listed(values):
             if len(values) == 3 and values[1] in (127, 128) and numbers.is_trimap(grey, values[1]):
                 labels = np.where(grey == values[1], np.uint8(UNSCORED), grey // 255)
                 return Understood(labels, "on black", True)
             if numbers.white_is_an_object(grey, values):
-                return self._shades_as_colours(grey, values)
+                return self._regions(_grey_regions(grey, values))
         return self._numbers(grey)
-
-    def _shades_as_colours(self, grey: np.ndarray, values: list[int]) -> Understood:
-        table = np.zeros(256, np.uint8)
-        table[values[1:]] = [self.legend.label_of_colour((value,) * 3) for value in values[1:]]
-        return Understood(cv2.LUT(grey, table), "on black")
 
     def _soft_grey(self, grey: np.ndarray, regions: Regions) -> Understood:
         ends = [
@@ -269,22 +260,22 @@ class PictureRules:
         return self._regions(replace(regions, colours=[(value,) * 3 for value in ends]))
 
     def _colours(self, pixels: np.ndarray) -> Understood:
-        regions = self._find_regions(pixels)
+        is_shaded = (sample := sampled(pixels)) is not pixels and is_clearly_shaded(sample)
+        regions = None if is_shaded else self._find_regions(pixels)
         return self._shaded(pixels) if regions is None else self._regions(regions)
 
     def _find_regions(self, pixels: np.ndarray) -> Regions | None:
-        if is_clearly_shaded(pixels):
-            return None
         runs = Runs(pixels)
         exact = None if self.is_lossy else exact_regions(pixels, runs)
         return exact or flat_regions(pixels, runs)
 
     def _regions(self, regions: Regions, paper: int | None = None) -> Understood:
         """Give each colour but the background's its label."""
-        colours = regions.colours
+        colours, known = regions.colours, self.legend.colours.values()
         paper = choose_background(regions, self.legend, self.name) if paper is None else paper
         objects = sorted((colour, k) for k, colour in enumerate(colours) if k != paper)
-        is_binary = len(objects) == 1 and (len(set(objects[0][0])) == 1 or len(self.listed) == 1)
+        new_greys = [c for c, _ in objects if len(set(c)) == 1 and c not in known]
+        is_binary = len(objects) == 1 and (bool(new_greys) or len(self.listed) == 1)
         gap = min(
             (distance(a, b) for a in colours for b in colours if a and b and a != b), default=255
         )
@@ -300,16 +291,22 @@ class PictureRules:
         how = FULL if paper is None else f"on {spelled(colours[paper])}"
         return Understood(cv2.LUT(regions.indices, table), how, is_binary)
 
-    def _with_alpha(self, colours: np.ndarray, alpha: np.ndarray) -> Understood:
+    def _with_alpha(self, pixels: np.ndarray, alpha: np.ndarray) -> Understood:
         """Read a cut-out, a layer of paint, or a mask with a transparent margin."""
-        opaque = alpha > alpha.max() // 2
+        pixels = pixels if pixels.shape[2] == 4 else pixels[..., [0, 0, 0, 1]]
+        opaque, rgb = alpha > alpha.max() // 2, pixels[..., :3]
         cut_out = Understood(opaque.view(np.uint8), "by its transparency", True)
-        if not opaque.any():
-            return cut_out
-        rgb = colours if colours.shape[2] == 3 else colours.repeat(3, axis=2)
-        paint = cv2.multiply(rgb, cv2.merge([alpha] * 3), scale=1 / 255)
-        regions = self._find_regions(np.dstack([paint, alpha]))
-        if regions is None:
+        is_open, sample = self.legend.background != TRANSPARENT, sampled(pixels)
+        if not opaque.any():  # Some programs leave the alpha of a mask at 0.
+            is_mask = is_open and 1 < len(Runs(sample).colours) < 32
+            if is_mask and self.legend.background is None:
+                cause = "it is all transparent, but its colours show a mask"
+                raise DoubtError(self.name, cause, [BLACK, TRANSPARENT])
+            return self.read(rgb) if is_mask else cut_out
+        is_shaded = sample is not pixels and is_clearly_shaded(_premultiplied(sample))
+        if (regions := None if is_shaded else self._find_regions(_premultiplied(pixels))) is None:
+            if is_open:
+                self._check_cut_out(sample)
             return cut_out
         solid = [_unmultiplied(colour) for colour in regions.colours]
         shown = [colour for colour in solid if colour]
@@ -320,7 +317,6 @@ class PictureRules:
         told = find_colour(self.legend.background, shown)
         is_frame = opaque.mean() > 0.9 or Box.around(opaque).of(opaque).all()
         black, white = find_colour(BLACK, shown), find_colour(WHITE, shown)
-        is_open = self.legend.background != TRANSPARENT
         if told is not None or (is_frame and is_open and (black, white) != (None, None)):
             paper = shown[next(k for k in (told, black, white) if k is not None)]
             filled = self.read(np.where(opaque[..., None], rgb, np.array(paper, np.uint8)))
@@ -332,8 +328,19 @@ class PictureRules:
         indices = np.array([distinct.index(colour) for colour in solid], np.uint8)[regions.indices]
         return self._regions(Regions(indices, distinct, regions.is_exact), 0)
 
+    def _check_cut_out(self, pixels: np.ndarray) -> None:
+        """Refuse RGBA without flat colours if its opaque part may be more than one object."""
+        opaque = pixels[..., 3] > pixels[..., 3].max() // 2
+        if opaque.mean() >= WHOLE:
+            cause = "nearly all of it is opaque, as in a photo"
+            raise DoubtError(self.name, cause, [TRANSPARENT], " if all that is the object")
+        if is_painted(np.ascontiguousarray(pixels[..., :3]), opaque):
+            cause = "it could be one cut-out, or several colours that run together"
+            remedy = " if it is one object, or save it as PNG with hard edges"
+            raise DoubtError(self.name, cause, [TRANSPARENT], remedy)
+
     def _shaded(self, pixels: np.ndarray) -> Understood:
-        inside, paper = shaded.object_in(pixels, self.legend.background, self.name)
+        inside, paper = shaded.object_in(pixels, self.legend.background, self.name, self.is_lossy)
         return Understood(inside.view(np.uint8), f"on {spelled(paper)}", True)
 
 
@@ -345,6 +352,16 @@ def _as_grey(rgb: np.ndarray) -> np.ndarray | None:
         return planes[tops.index(max(tops))]
     spread = max(int(cv2.absdiff(planes[0], plane).max()) for plane in planes[1:])
     return planes[0] if spread <= (ALIKE // 3 if max(tops) > 255 - VISIBLE else 0) else None
+
+
+def _grey_regions(grey: np.ndarray, values: list[int]) -> Regions:
+    table = np.zeros(256, np.uint8)
+    table[values] = range(len(values))
+    return Regions(cv2.LUT(grey, table), [(value,) * 3 for value in values], True)
+
+
+def _premultiplied(rgba: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(np.ascontiguousarray(rgba), cv2.COLOR_RGBA2mRGBA)
 
 
 def _unmultiplied(colour: Colour) -> Colour:

@@ -89,7 +89,14 @@ def is_dithered(picture: np.ndarray, count: int) -> bool:
 
 
 def is_gradual(runs: Runs) -> bool:
-    """Tell whether a grey picture moves through many values one at a time, as a dark photo does."""
-    steps = abs(np.diff(runs.colours[runs.which, 0]))
-    is_dense = len(steps) > 0.01 * runs.lengths.sum() > 10
-    return bool(len(runs.colours) >= 8 and is_dense and np.mean(steps <= 2) > 0.65)
+    """Tell whether a grey picture moves through its values one at a time, as a dark photo does."""
+    values = runs.colours[runs.which, 0]
+    steps = abs(np.diff(values))
+    if not len(steps) > 0.01 * runs.lengths.sum() > 10:
+        return False
+    if len(runs.colours) >= 8:
+        return bool(np.mean(steps <= 2) > 0.65)
+    # A few classes may lie one inside the other, but they do not flicker as noise does.
+    flickers = (values[:-2] == values[2:]) & (runs.lengths[1:-1] <= 2)
+    by_one = np.bincount(values[1:], steps == 1) / np.bincount(values[1:]).clip(1)
+    return bool(len(runs.colours) >= 4 and np.median(by_one[2:]) >= 0.6 and flickers.mean() > 0.08)

@@ -6,17 +6,22 @@ import numpy as np
 from maskwright.errors import InputError
 from maskwright.legend import BLACK, WHITE, Colour
 from maskwright.rules.background import DoubtError, border_of, spelled
-from maskwright.rules.shades import APART, LEVEL, near, reduced
+from maskwright.rules.shades import APART, LEVEL, is_crest, near, reduced
 
-PHOTO = "it looks like a photo, not a mask; paint the object white on black"
+REPAINT = "paint the objects in flat colours on black, and save them as PNG"
+PHOTO = f"it looks like a photo, not a mask; {REPAINT}"
 PAPER = 0.05  # the least share of a picture that the paper around a cut-out covers
 
 
-def object_in(pixels: np.ndarray, told: Colour | None, name: str) -> tuple[np.ndarray, Colour]:
+def object_in(
+    pixels: np.ndarray, told: Colour | None, name: str, is_lossy: bool
+) -> tuple[np.ndarray, Colour]:
     """Return the bright part of a soft grey map, or all but the paper that the user named."""
     small = reduced(pixels)
     is_grey = pixels.shape[2] == 1
-    if is_grey and told in (None, BLACK) and _is_map(small[..., 0], is_told=told is not None):
+    is_map = is_grey and told in (None, BLACK) and _is_map(small[..., 0], told is not None)
+    # JPEG and dither can hide that several greys are flat, and that each is an object.
+    if is_map and (told or not (is_lossy and _has_grey_objects(small[..., 0]))):
         return pixels[..., 0] > 127, BLACK
     if told and (is_grey <= (len(set(told)) == 1)):
         colour = np.array(told[: pixels.shape[2]])
@@ -26,10 +31,16 @@ def object_in(pixels: np.ndarray, told: Colour | None, name: str) -> tuple[np.nd
     edge = np.median(border_of(small), axis=0).astype(int)
     for paper in (WHITE, BLACK, tuple(np.resize(edge, 3).tolist())):
         if near(small, np.array(paper[: pixels.shape[2]]), 1).mean() >= 4 * PAPER:
-            cause = f"it looks like a photo or a cut-out on {spelled(paper)}, not like a mask"
-            remedy = " if all the rest is the object, or paint the object white on black"
+            cause = f"it looks like a photo, a cut-out or a smeared mask on {spelled(paper)}"
+            remedy = f" if all the rest is one object, or {REPAINT}"
             raise DoubtError(name, cause, [paper], remedy)
     raise InputError(f"{name}: {PHOTO}")
+
+
+def _has_grey_objects(grey: np.ndarray) -> bool:
+    """Tell whether much of what is lit is grey, and no slope between black and white."""
+    is_grey = is_crest(grey[..., None]) & (grey > 48) & (grey < 255 - 48)
+    return np.count_nonzero(is_grey) > 0.1 * np.count_nonzero(grey > 48)
 
 
 def _is_map(grey: np.ndarray, is_told: bool) -> bool:

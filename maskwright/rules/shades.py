@@ -5,6 +5,7 @@ the other colours. All other colours are shades, and go to a real colour nearby.
 """
 
 from copy import copy
+from itertools import combinations
 from math import ceil
 
 import cv2
@@ -22,7 +23,7 @@ STRAY = 15  # the most pixels in a crest that may be left without a colour
 FLAT = 0.8  # the share of the objects' level pixels and crests that must have a real colour
 
 
-def flat_regions(picture: np.ndarray, runs: Runs) -> Regions | None:
+def flat_regions(picture: np.ndarray, runs: Runs, is_dithered: bool = False) -> Regions | None:
     """Return the real colours of a `uint8` (H, W, C) mask, or `None` if it is shaded."""
     picture, perceived = _perceived(picture), copy(runs)
     perceived.colours = _perceived(runs.colours.astype(np.uint8)[None])[0].astype(np.int16)
@@ -31,16 +32,23 @@ def flat_regions(picture: np.ndarray, runs: Runs) -> Regions | None:
     levels = _level_colours(smooth)
     if not levels:
         return None
-    table = np.array([*levels, *_crest_colours(picture, perceived, np.array(levels))], np.int16)
-    if len(table) > len(levels) + MAX_THIN:
+    crests = _crest_colours(picture, perceived, np.array(levels))
+    if len(crests) > MAX_THIN:
+        return None
+    crests = [crest for crest in crests if not _is_step(smooth, [crest, *levels], 0)]
+    table = np.array([*levels, *crests], np.int16)
+    if len(table) == 1 and near(smooth, table[0], 2).mean() < 0.99:  # a dark or faint photo
         return None
     if not (_is_flat(smooth, table) or (len(table) == 2 and _is_blurred(small, smooth, table))):
         return None
-    if len(table) > 2 and _has_stray_crest(smooth, table):
+    if (len(table) > 2 or is_dithered) and _has_stray_crest(smooth, table):
         return None
     indices = perceived.paint(_nearest(perceived.colours, table)[0])
     if len(table) > 2:
+        nearest = indices.copy()
         _hand_back_fringes(picture, perceived, indices, table)
+        if _has_lump(indices != nearest):
+            return None
     # Each colour is named by the commonest of the picture's own that is all but the same.
     areas = np.log(np.bincount(runs.which, runs.lengths))
     gaps = (abs(perceived.colours - colour).max(1).clip(2) for colour in table)
@@ -48,12 +56,31 @@ def flat_regions(picture: np.ndarray, runs: Runs) -> Regions | None:
     return Regions(indices, colours, False)
 
 
-def is_clearly_shaded(picture: np.ndarray) -> bool:
-    """Tell a large photo or cut-out from a small copy, which spares the work at full size."""
-    if (step := max(picture.shape) // SIDE) < 2:
-        return False
-    runs = Runs(sample := np.ascontiguousarray(picture[::step, ::step]))
+def is_clearly_shaded(sample: np.ndarray) -> bool:
+    """Tell a large photo or cut-out from its `sampled` copy, which spares the work at full size."""
+    runs = Runs(sample)
     return len(runs.colours) > 4096 and flat_regions(sample, runs) is None
+
+
+def is_painted(colours: np.ndarray, opaque: np.ndarray) -> bool:
+    """Tell whether much of the opaque part lies in level areas of several colours."""
+    spread = cv2.morphologyEx(colours, cv2.MORPH_GRADIENT, _square(1))
+    inner = cv2.erode(opaque.view(np.uint8), _square(2)).view(bool)
+    samples = colours[inner & near(spread, np.zeros(3), LEVEL - 1)].astype(np.int16)
+    if not len(samples) > inner.sum() / 2:
+        return False
+    left = samples = samples[:: 1 + len(samples) // 20_000]
+    paints: list[np.ndarray] = []
+    while len(left) > 0.05 * len(samples) and len(paints) < MAX_THIN:
+        paints.append(_commonest(left))
+        left = left[abs(left - paints[-1]).max(1) > NEW]
+    return bool(len(paints) > 1 and np.mean(_nearest(samples, np.array(paints))[1] < LEVEL) > 0.9)
+
+
+def sampled(picture: np.ndarray) -> np.ndarray:
+    """Return a large picture's pixels at even steps, and a small picture as it is."""
+    step = max(picture.shape) // SIDE
+    return np.ascontiguousarray(picture[::step, ::step]) if step > 1 else picture
 
 
 def reduced(picture: np.ndarray) -> np.ndarray:
@@ -87,7 +114,7 @@ def _is_level(picture: np.ndarray) -> np.ndarray:
     return near(spread, np.zeros(picture.shape[2]), LEVEL + 1)
 
 
-def _is_crest(picture: np.ndarray) -> np.ndarray:
+def is_crest(picture: np.ndarray) -> np.ndarray:
     """Mark ridges, valleys and level areas: all but the slopes between two colours."""
     above = cv2.subtract(picture, cv2.erode(picture, _square(2)))
     below = cv2.subtract(cv2.dilate(picture, _square(2)), picture)
@@ -136,9 +163,24 @@ def _is_sliver(smooth: np.ndarray, colours: list[np.ndarray], place: int) -> boo
     own = near(smooth, colours[place], LEVEL) & _is_level(smooth)
     if cv2.erode(own.view(np.uint8), _square(2), borderValue=0).any():
         return False
+    return bool(_mixed_from(colours, place))
+
+
+def _is_step(smooth: np.ndarray, colours: list[np.ndarray], place: int) -> bool:
+    """Tell whether a colour occurs only between two others, of which it is a mix."""
+    own = near(smooth, colours[place], APART)
+    return own.any() and any(
+        np.all([_grown(near(smooth, end, APART), 12)[own] for end in pair], axis=0).mean() > FLAT
+        for pair in _mixed_from(colours, place)
+    )
+
+
+def _mixed_from(colours: list[np.ndarray], place: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return the pairs of other colours that can be mixed to give one."""
     others = np.array(colours[:place] + colours[place + 1 :], np.float32)
     starts, ends = (others[side] for side in np.triu_indices(len(others), 1))
-    return bool((_off_segment(colours[place], starts, ends) <= APART).any())
+    is_mix = _off_segment(colours[place], starts, ends) <= APART
+    return list(zip(starts[is_mix], ends[is_mix], strict=True))
 
 
 def _crest_colours(picture: np.ndarray, runs: Runs, known: np.ndarray) -> list[np.ndarray]:
@@ -147,9 +189,11 @@ def _crest_colours(picture: np.ndarray, runs: Runs, known: np.ndarray) -> list[n
     which, gaps = _nearest(runs.colours, known)
     if gaps.max() <= limit:
         return []
-    odd = runs.paint(gaps > limit) & _is_crest(picture)
-    if len(known) > 1 and odd.any():  # The edge between two areas may have any colour.
-        odd &= ~_between_areas(runs.paint(np.where(gaps <= APART, which + 1, 0).astype(np.uint8)))
+    odd = runs.paint(gaps > limit) & is_crest(picture)
+    if len(known) > 1 and odd.any():  # The edge between two areas may have any blend of them.
+        cores = runs.paint(np.where(gaps <= APART, which + 1, 0).astype(np.uint8))
+        edges = odd & _between_areas(cores)
+        odd[edges] = ~_are_blends(picture[edges], known)
     samples = picture[odd]
     samples = samples[:: 1 + len(samples) // 20_000].astype(np.int16)
     colours: list[np.ndarray] = []
@@ -174,6 +218,15 @@ def _crest_colours(picture: np.ndarray, runs: Runs, known: np.ndarray) -> list[n
             colours.append(colour)
         samples = samples[abs(samples - colour).max(1) > APART]
     return colours
+
+
+def _are_blends(samples: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """Mark the samples that lie between some two colours in each channel, give or take `NEW`."""
+    are_blends = np.zeros(len(samples), bool)
+    for pair in combinations(colours, 2):
+        low, high = np.min(pair, axis=0) - NEW, np.max(pair, axis=0) + NEW
+        are_blends |= ((low <= samples) & (samples <= high)).all(axis=1)
+    return are_blends
 
 
 def _between_areas(cores: np.ndarray) -> np.ndarray:
@@ -221,7 +274,7 @@ def _off_mixes(samples: np.ndarray, colours: np.ndarray) -> np.ndarray:
 
 def _is_flat(smooth: np.ndarray, colours: np.ndarray) -> bool:
     """Tell whether what is thick enough to have an inside is filled with the real colours."""
-    inside = _thick(~near(smooth, colours[0], APART), 5) & _is_crest(smooth)
+    inside = _thick(~near(smooth, colours[0], APART), 5) & is_crest(smooth)
     if not inside.any():
         return True
     # A dim photo has little shading too, so the closer the colours, the flatter they must be.
@@ -236,7 +289,7 @@ def _has_stray_crest(smooth: np.ndarray, colours: np.ndarray) -> bool:
     cores = np.zeros(smooth.shape[:2], np.uint8)
     for number, colour in enumerate(colours, 1):
         cores[near(smooth, colour, APART)] = number
-    crests = _is_crest(smooth)
+    crests = is_crest(smooth)
     stray = crests & ~_grown(crests & (cores > 0), 3)
     pieces = cv2.connectedComponents(_grown(stray, 2).view(np.uint8))[1]
     areas = np.bincount(cores[crests], minlength=len(colours) + 1)[2:]
@@ -251,11 +304,18 @@ def _is_blurred(small: np.ndarray, smooth: np.ndarray, colours: np.ndarray) -> b
     return bool(np.percentile(detail[slopes], 99) <= contrast / 16)
 
 
+def _has_lump(fringes: np.ndarray) -> bool:
+    """Tell whether a fringe is much thicker than the others, and so could be part of an object."""
+    depth = cv2.distanceTransform(fringes.view(np.uint8), cv2.DIST_L1, 3, dstType=cv2.CV_8U)
+    middles = depth[fringes & (depth == cv2.dilate(depth, _square(1)))]
+    return len(middles) > 0 and bool(middles.max() >= 2 * np.median(middles) + 2)
+
+
 def _hand_back_fringes(
     picture: np.ndarray, runs: Runs, indices: np.ndarray, colours: np.ndarray
 ) -> None:
     """Relabel the edges between two colours that happen to be nearest to a third."""
-    is_core = _is_crest(picture) & runs.paint(_nearest(runs.colours, colours)[1] <= APART)
+    is_core = is_crest(picture) & runs.paint(_nearest(runs.colours, colours)[1] <= APART)
     if not len(at := np.flatnonzero(~is_core)):
         return
     outsides = ((~is_core | (indices != k)).view(np.uint8) for k in range(len(colours)))

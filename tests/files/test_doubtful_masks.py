@@ -45,6 +45,9 @@ def iou(first, second):
         (DISC, PURPLE, YELLOW),
         (CLOSE_UP, PURPLE, YELLOW),
         (CLOSE_UP, 0, 255),
+        (CLOSE_UP, 16, 235),
+        (CLOSE_UP, (0, 0, 0), RED),
+        (CLOSE_UP, (255, 255, 255), RED),
     ],
 )
 def test_the_right_side_is_the_object(save, mask, paper, ink, form):
@@ -64,7 +67,9 @@ def with_gaps():
     ("picture", "mask"),
     [
         (paint(DISC, 235, 16), DISC),
-        (paint(CLOSE_UP, 16, 235), CLOSE_UP),
+        (paint(DISC, 235, 0), DISC),
+        (paint(CLOSE_UP, BLUE, RED), CLOSE_UP),
+        (paint(CLOSE_UP, BLUE, (255, 255, 255)), CLOSE_UP),
         (paint(DISC, 1, 2), DISC),
         (paint(DISC, RED, (0, 0, 0)), DISC),
         (paint(X < 90, BLUE, RED), X < 90),
@@ -154,7 +159,7 @@ def test_class_numbers_over_254_keep_their_number_as_a_name(save):
     assert np.array_equal(objects.masks[1], DISC)
 
 
-@pytest.mark.parametrize("gain", [1, 0.4, 0.1])
+@pytest.mark.parametrize("gain", [1, 0.4, 0.1, 0.025])
 @pytest.mark.parametrize("sample", [samples.camera, samples.coins, samples.moon])
 def test_a_grey_photo_is_no_mask(save, sample, gain):
     with pytest.raises(InputError, match="looks like a photo"):

@@ -12,6 +12,7 @@ PAINTS = [
     *((128, 0, 0), (250, 128, 114), (128, 128, 128)),
 ]
 VOC = [0, 0, 0, 128, 0, 0, 0, 128, 0, 128, 128, 0, 0, 0, 128]
+HARD = [208, 304, 511, 567, 584, 653, 780]  # each needs a rule that the first 200 seeds do not
 
 
 def draw_objects(random):
@@ -102,10 +103,10 @@ def outcome(path, labels):
 
 def test_objects_come_back_or_are_refused(tmp_path):
     outcomes = {}
-    for seed in range(200):
+    for seed in [*range(200), *HARD]:
         random = np.random.default_rng(seed)
         labels = draw_objects(random)
         path, way = save_somehow(labels, random, tmp_path)
         outcomes[seed, way] = outcome(path, labels)
     assert {key: what for key, what in outcomes.items() if what not in ("right", "refused")} == {}
-    assert list(outcomes.values()).count("right") >= 0.95 * len(outcomes)
+    assert list(outcomes.values())[:200].count("right") >= 0.95 * 200

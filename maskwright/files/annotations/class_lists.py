@@ -1,5 +1,6 @@
 """The names of class numbers, from the lists that tools keep beside their masks and labels."""
 
+import csv
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,10 +12,17 @@ import yaml
 from maskwright.errors import InputError
 from maskwright.files.annotations.text import read_text, whole
 from maskwright.files.output import read_json
-from maskwright.legend import tidy_name
+from maskwright.legend import BLACK, tidy_name
 from maskwright.objects import Category
 
-NAME_LISTS = ("class_names.txt", "labels.txt", "classes.txt", "labelmap.txt", "obj.names")
+NAME_LISTS = (
+    "class_names.txt",
+    "label_names.txt",
+    "labels.txt",
+    "classes.txt",
+    "labelmap.txt",
+    "obj.names",
+)
 
 
 def is_background(name: str) -> bool:
@@ -28,6 +36,8 @@ def classes_of_masks(folders: list[Path]) -> list[Category]:
             return classes
         if path := _find(folder, NAME_LISTS):
             return _from_list(path)
+        if path := _find(folder, ["_classes.csv"]):
+            return _from_table(path)
     return []
 
 
@@ -91,8 +101,18 @@ def _from_list(path: Path) -> list[Category]:
         with suppress(IndexError, ValueError):
             red, green, blue = map(int, more[0].split(","))
             colour = red, green, blue
-        classes += [Category(number, name, colour)] if number else []
+        classes += [Category(number, name, colour)] if number and colour != BLACK else []
     return classes
+
+
+def _from_table(path: Path) -> list[Category]:
+    """Read Roboflow's table, which has a header and then a pixel value and a name in each row."""
+    try:
+        rows = list(csv.reader(_lines(path)[1:], skipinitialspace=True))
+        classes = [Category(whole(number), tidy_name(name)) for number, name in rows]
+    except (csv.Error, ValueError):
+        raise InputError(f"{path}: a row is not a number and a name; write 1, dog") from None
+    return [category for category in classes if category.number]
 
 
 def _from_report(path: Path) -> list[Category]:

@@ -80,6 +80,9 @@ class CocoFile:
             check_pixels(tuple(size), "its size")
             tracks = [identifier(entry.get("track_id")) for entry in entries]
             for id, entry in zip(distinct_ids(tracks), entries, strict=True):
+                category = self.classes.get(identifier(entry["category_id"]))
+                if category and is_background(category.name):
+                    continue
                 items.append(self._object(id, entry, size, legend))
                 crowds |= {id} if identifier(entry.get("iscrowd")) in (1, "true") else set()
         except InputError as error:
