@@ -36,6 +36,7 @@ WITHOUT = {
     "patches": {"patch_similarity": -1.0},
     "regions": {"region_similarity": (0, 0)},
     "sameness": {"same_object": (-1, 0)},
+    "parts": {"part_weight": 0.0},
     "strength": {"full_strength": 1e-3},
     "gap": {"threshold_gap": 1.0},
     "zoom": {"small_box": 0.0},

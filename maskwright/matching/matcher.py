@@ -23,27 +23,22 @@ class Match:
         strength: The regression's own score inside, which is near 1 when it is sure.
         evidence: How much the object resembles the class, up to 1.
         threshold: The evidence that it needs to count as present.
+        frequency: The share of the set's photos that seem to show the class.
+        is_certain: The user says that the class is in every photo.
     """
 
     cover: np.ndarray
     strength: float
     evidence: float
     threshold: float
+    frequency: float
+    is_certain: bool = False
 
     @property
     def is_present(self) -> bool:
-        return self.evidence > self.threshold and bool((self.cover > 0.5).any())
-
-    @property
-    def crispness(self) -> float:
-        """The share of the object's patches that are clearly on it."""
-        return np.count_nonzero(self.cover > 0.65) / max(np.count_nonzero(self.cover > 0.35), 1)
-
-    @property
-    def confidence(self) -> float:
-        """From 0 to 1: low for a close call on presence, a faint score or a vague outline."""
-        margin = min(0.5 + 4 * abs(self.evidence - self.threshold), 1)
-        return margin * (self.crispness * min(self.strength / 0.9, 1) if self.is_present else 1)
+        return (self.is_certain or self.evidence > self.threshold) and bool(
+            (self.cover > 0.5).any()
+        )
 
 
 @dataclass(frozen=True)
@@ -164,8 +159,9 @@ class Matcher:
         scores = exemplars.suppress_dissimilar_patches(view, scores, prototype.colour_share)
         cover, strength = calibrate(scores, self.parameters.least_level)
         cover = prototype.drop_dissimilar_regions(view, cover)
-        threshold = -1.0 if self._everywhere else prototype.threshold
-        return Match(cover, strength, prototype.evidence(view, cover, strength), threshold)
+        evidence = prototype.evidence(view, cover, strength)
+        threshold, frequency = prototype.threshold, prototype.frequency
+        return Match(cover, strength, evidence, threshold, frequency, self._everywhere)
 
 
 def outbid(scores: np.ndarray, best: np.ndarray) -> np.ndarray:

@@ -24,6 +24,7 @@ class MatchParameters:
             share of the best region's: in a set of one kind, and in a set of one object.
         twin_similarity: A mark's background patch that is this similar to its object is a twin's.
         twin_share: A twin counts if it has this share of the object's patches.
+        part_weight: The evidence that a few patches give, if they match marked ones exactly.
         full_strength: A lower score of the regression weakens the evidence of presence.
         threshold_gap: How much less evidence than the set's typical photo an object may have.
         threshold_range: The least and the most evidence that is ever asked of an object.
@@ -45,6 +46,7 @@ class MatchParameters:
     region_similarity: tuple[float, float] = (0.68, 0.83)
     twin_similarity: float = 0.7
     twin_share: float = 0.25
+    part_weight: float = 0.58
     full_strength: float = 0.4
     threshold_gap: float = 0.33
     threshold_range: tuple[float, float] = (0.26, 0.6)

@@ -11,6 +11,7 @@ from maskwright.matching.parameters import MatchParameters
 from maskwright.matching.views import View
 from maskwright.models.dino import unit
 
+MARKED_VIEWS = 16  # the latest, whose patches are kept
 INSIDE = 0.4  # the cover from which a patch belongs to a region
 
 
@@ -21,6 +22,7 @@ class Prototype:
         self._parameters = parameters
         self._embeddings: list[np.ndarray] = []  # the sum of all, and then each marked region's
         self._colours: list[np.ndarray] = []
+        self._patches: list[np.ndarray] = []  # of each marked view
         self._evidence: list[float] = []
 
     def learn(self, view: View, cover: np.ndarray, is_mark: bool) -> None:
@@ -32,23 +34,34 @@ class Prototype:
         ):
             rows[:1] = [sum(rows[:1], pool(cover))]
             rows += map(pool, parts)
+        if is_mark:
+            patches = view.last_block(cover > cover.max() / 2)
+            self._patches = [*self._patches, patches[:: 1 + len(patches) // 200]][-MARKED_VIEWS:]
 
     def observe(self, evidence: float) -> None:
-        """Note the evidence in one more photo of the set, unless it plainly lacks the class."""
-        if evidence > self._parameters.threshold_range[0]:
-            self._evidence.append(evidence)
+        """Note the evidence in one more photo of the set."""
+        self._evidence.append(evidence)
+
+    def _typical(self, default: float) -> float:
+        """Return the median evidence of the photos, without those that plainly lack the class."""
+        least = self._parameters.threshold_range[0]
+        return float(np.median([one for one in self._evidence if one > least] or [default]))
+
+    @property
+    def frequency(self) -> float:
+        """The share of the photos that show the class, by Laplace's rule of succession."""
+        return (sum(np.greater(self._evidence, self.threshold)) + 1) / (len(self._evidence) + 2)
 
     @property
     def threshold(self) -> float:
         """The evidence that an object needs: somewhat less than the set's typical photo has."""
-        p, typical = self._parameters, np.median(self._evidence or [0])
+        p, typical = self._parameters, self._typical(0)
         return float(np.clip(typical - p.threshold_gap, *p.threshold_range))
 
     @property
     def sameness(self) -> float:
         """1 if the set seems to show one object, and 0 if it shows many things of one kind."""
-        typical = np.median(self._evidence or [1])
-        return float(np.interp(typical, self._parameters.same_object, (0, 1)))
+        return float(np.interp(self._typical(1), self._parameters.same_object, (0, 1)))
 
     @property
     def colour_share(self) -> float:
@@ -62,9 +75,17 @@ class Prototype:
         return float((meaning * (1 + colour_share * (colour - 1))).max())
 
     def evidence(self, view: View, cover: np.ndarray, strength: float) -> float:
-        """Return the similarity of what a cover lies on, lowered if its scores were faint."""
-        similarity = self.similarity(view, cover.clip(0, 1) * (cover > INSIDE))
-        return similarity * min(strength / self._parameters.full_strength, 1)
+        """Return the similarity of what a cover lies on, lowered if its scores were faint.
+
+        People in other clothes differ on average, but their faces and hands match. So the best
+        matching patches may stand in for the mean.
+        """
+        p, inside = self._parameters, cover > INSIDE
+        nearest = (view.last_block(inside) @ np.concatenate(self._patches).T).max(axis=1, initial=0)
+        parts = p.part_weight * np.sort(nearest)[-3:].sum() / 3
+        similarity = max(self.similarity(view, cover.clip(0, 1) * inside), float(parts))
+        # Another thing of a kind scores lower than another view of one object does.
+        return similarity * min(strength / p.full_strength, 1) ** ((1 + self.sameness) / 2)
 
     def drop_dissimilar_regions(self, view: View, cover: np.ndarray) -> np.ndarray:
         """Remove the regions of a cover that are much less like the prototype than the best one."""

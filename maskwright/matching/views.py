@@ -79,12 +79,14 @@ class View:
         half = len(self.step_sizes) // 2
         return unit(self.steps.reshape(-1, 2 * half)[patches, half:] * self.step_sizes[half:])
 
+    def last_block(self, cells: np.ndarray) -> np.ndarray:
+        """Return unit vectors from the last block alone, for the true cells of a grid."""
+        size = len(self.step_sizes) // len(BLOCKS)
+        return unit(self.steps[..., -size:][cells] * self.step_sizes[-size:])
+
     def mean_embedding(self, weights: np.ndarray) -> np.ndarray:
         """Return the unit mean of the last block's features, with a weight for each patch."""
-        size = len(self.step_sizes) // len(BLOCKS)
-        used = weights > 0
-        mean = weights[used].astype(np.float32) @ self.steps[..., -size:][used]
-        return unit(mean * self.step_sizes[-size:])
+        return unit(weights[weights > 0].astype(np.float32) @ self.last_block(weights > 0))
 
     def mean_colour(self, weights: np.ndarray) -> np.ndarray:
         """Return the unit mean of the colour histograms, with a weight for each patch."""

@@ -1,11 +1,15 @@
 """The predictor that serves every order of work: add a mark, predict a photo, learn a result."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from maskwright.matching.matcher import Finding, Matcher
+import numpy as np
+
+from maskwright.matching.confidence import expected_iou, presence
+from maskwright.matching.matcher import Finding, Match, Matcher
 from maskwright.matching.twins import without_twin
 from maskwright.matching.views import Views
-from maskwright.objects import Objects
+from maskwright.objects import Object, Objects
 from maskwright.pipelines.instances import InstanceOutliner
 from maskwright.pipelines.outline import Outliner
 
@@ -39,20 +43,31 @@ class Predictor:
         if mark is not None:
             rest = {k: m for k, m in finding.matches.items() if k.number not in mark.categories}
             finding = replace(finding, matches=rest)
-        scores = {kind: match.confidence for kind, match in finding.matches.items()}
-        outlined = Objects.of(
-            views.photo.shape,
-            (
-                without_twin(item, finding.covers[item.category], finding.box)
-                if item.category in self.matcher.twinned
-                else item
-                for item in self.outliner.outline(views.photo, finding)
-            ),
-        )
-        found = [replace(item, score=item.score * scores[item.category]) for item in outlined]
-        objects = Objects.of(outlined.shape, found) if mark is None else mark.joined(found)
-        return Prediction(finding, objects, min(scores.values(), default=1.0))
+        found = [
+            replace(item, score=expected_iou(item, finding.matches[item.category]))
+            for item in self._outline(views.photo, finding)
+        ]
+        confidences = [
+            _confidence([item for item in found if item.category == kind], match)
+            for kind, match in finding.matches.items()
+        ]
+        objects = Objects.of(views.photo.shape, found) if mark is None else mark.joined(found)
+        return Prediction(finding, objects, min(confidences, default=1.0))
 
     def learn(self, views: Views, prediction: Prediction) -> None:
         """Learn from a prediction, so that photos which resemble this one come out better."""
         self.matcher.learn(views, prediction.finding, prediction.objects)
+
+    def _outline(self, photo: np.ndarray, finding: Finding) -> Iterator[Object]:
+        for item in self.outliner.outline(photo, finding):
+            if item.category in self.matcher.twinned:
+                item = without_twin(item, finding.covers[item.category], finding.box)
+            if item.box.area:
+                yield item
+
+
+def _confidence(items: list[Object], match: Match) -> float:
+    """Return the expected IoU of one class's mask, which is made of `items`."""
+    if not items:
+        return 0.0 if match.is_certain else 1 - presence(match)
+    return float(np.average([item.score for item in items], weights=[item.area for item in items]))

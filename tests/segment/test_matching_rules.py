@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from maskwright.matching.matcher import Matcher, outbid
+from maskwright.matching.confidence import expected_iou, presence
+from maskwright.matching.matcher import Match, Matcher, outbid
 from maskwright.matching.parameters import MatchParameters
 from maskwright.matching.regression import Projection
 from maskwright.matching.twins import has_twin, without_twin
@@ -101,6 +102,14 @@ RULES = {
         {"same_object": (-1, 0)},
         mask(LEFT, RIGHT),
     ),
+    "one part that matches is enough in a varied set": (
+        {
+            "target": photo((RIGHT, (dog, NEW), 1), (np.s_[3, 12:16], dog, 1)),
+            "patch_similarity": -1,
+        },
+        {"part_weight": 0},
+        mask(RIGHT),
+    ),
     "a faint trace is no object": (
         {"target": photo((RIGHT, FAINT, 0))},
         {"full_strength": 1e-3},
@@ -155,3 +164,18 @@ def test_an_outlined_twin_goes_with_its_legs_and_the_objects_own_legs_stay():
     item = Objects([own | twin])[0]
     kept = without_twin(item, mask(LEFT), Box.whole(own.shape)).mask_in(Box.whole(own.shape))
     assert kept[own].mean() > 0.98 and kept[110, 31] and not kept[:, 72:].any()
+
+
+def test_an_empty_mask_is_doubtful_after_a_close_call_or_where_absence_is_rare():
+    def confidence(evidence, frequency):
+        return 1 - presence(Match(mask(LEFT), 1, evidence, 0.4, frequency))
+
+    assert confidence(0.1, 0.5) > 0.9 and confidence(0.38, 0.5) < 0.6
+    assert confidence(0.2, 0.95) < 0.5 < 0.8 < confidence(0.2, 0.5)
+
+
+def test_a_mask_is_doubtful_if_the_outliner_disagrees_or_the_object_may_be_absent():
+    sure, close = (Match(mask(LEFT), 1, evidence, 0.4, 0.5) for evidence in (0.9, 0.42))
+    good, bad = Objects([np.tri(20)] * 2, scores=[0.95, 0.2])
+    assert expected_iou(good, sure) > 0.9
+    assert expected_iou(bad, sure) < 0.7 and expected_iou(good, close) < 0.6
