@@ -21,8 +21,8 @@ from maskwright.resampling import halve, resize, shrink
 from maskwright.star.walk import WalkParameters, likely_region, link_patches
 from maskwright.tracking.clicks import ClickParameters, Clicks, logits_of
 
-VIEW_SIDES = 672, 896  # the shorter and longer side at which a view is encoded
-CLOSE_UP_SIDES = 448, 448  # the same for the second look at a small object
+VIEW_SIDE = 896  # a view is squeezed to this square for encoding
+CLOSE_UP_SIDE = 448  # the same for the second look at a small object
 SMALL = 0.25  # an object gets that look if its box spans less than this share of the view
 TRUST = 2.0  # the weight of SAM's logits against colour at the edge; less makes it ragged
 PATCHES = 1000
@@ -154,7 +154,7 @@ class Canvas:
         if not box.area or max(box.shape) >= SMALL * max(window.shape):
             return proposal
         crop = box.widened(0.4 * max(box.shape) + 8, self.photo.shape)
-        clicks = self._encode(crop, CLOSE_UP_SIDES)
+        clicks = self._encode(crop, CLOSE_UP_SIDE)
         cells = Box.around(proposal.change).of(proposal.change)
         first = request.stroke.with_mask(resize(cells * np.uint8(255), *box.shape) > 127, box)
         own = [*request.inside, *([] if request.tool == "box" else [request.stroke])]
@@ -182,18 +182,16 @@ class Canvas:
             return clicks
         with self._encoding:
             if window not in self._views:
-                self._views[window] = self._encode(window, VIEW_SIDES, is_eager=True)
+                self._views[window] = self._encode(window, VIEW_SIDE, is_eager=True)
             if len(self._views) > KEPT_VIEWS:
                 whole = Box.whole(self.photo.shape)
                 del self._views[next(old for old in self._views if old != whole)]
             return self._views[window]
 
-    def _encode(self, window: Box, sides: tuple[int, int], is_eager: bool = False) -> Clicks:
-        picture = shrink(window.of(self.photo), 2 * sides[1])
+    def _encode(self, window: Box, side: int, is_eager: bool = False) -> Clicks:
+        picture = shrink(window.of(self.photo), 2 * side)
         sam, walk = load_sam(self._device, self._weights), WalkParameters()
-        embedding = sam.encode(
-            picture, sides if window.shape[0] <= window.shape[1] else sides[::-1]
-        )
+        embedding = sam.encode(picture, side)
 
         @cache
         def links() -> tuple[np.ndarray, tuple[int, ...]]:

@@ -55,12 +55,12 @@ class ClickParameters:
     size: float = 0.2
     stability: float = 0.5
     rating: float = 0.5
-    bias: float = 0.5
+    bias: float = 1.0
     gap: int = 24
     speck: float = 0.01
     hint: float = 2.0
-    rim: int = 4
-    reach: int = 40
+    rim: int = 3
+    reach: int = 80
     rounds: int = 4
     tolerance: float = 0.02
     same: float = 0.9

@@ -192,9 +192,9 @@ def test_a_click_adds_a_whole_missed_object(pair):
 
 def test_a_touch_at_the_edge_moves_only_the_edge(pair):
     strokes = np.zeros(SHAPE, np.uint8)
-    strokes[95:105, 131:133] = 2
-    mended = pair.cut(strokes, disc(LEFT, 52).view(np.uint8))
-    assert mended[disc(LEFT, 48)].all() and np.array_equal(mended[:, :80], disc(LEFT, 52)[:, :80])
+    strokes[95:105, 130:132] = 2
+    mended = pair.cut(strokes, disc(LEFT, 51).view(np.uint8))
+    assert mended[disc(LEFT, 48)].all() and np.array_equal(mended[:, :80], disc(LEFT, 51)[:, :80])
 
 
 def test_strokes_that_agree_with_a_mask_change_nothing():
