@@ -29,6 +29,9 @@ class MatteParameters:
         firmness: The pull of the mixtures against the matting Laplacian.
         doubt: The change of alpha that is put down to noise, one pixel from the outline.
         hair: The mean change around a pixel that halves its doubt.
+        clutter: Further doubt for each pixel of distance outside the mask. Among shelves or twigs,
+            lines of the object's colour are seldom its hairs.
+        plain: The squared contrast with the wider background at which that doubt falls to 1/e.
     """
 
     reach: int = 20
@@ -40,19 +43,22 @@ class MatteParameters:
     firmness: float = 0.6
     doubt: float = 0.095
     hair: float = 0.03
+    clutter: float = 0.25
+    plain: float = 12.0
 
 
 DEFAULTS = MatteParameters()
 LAPLACIAN_NOISE = 0.35
 OPACITY = 1.03  # an object's rim is seldom quite the colour of its inside
 FAINTEST = 0.08  # the least alpha that joins a hair to its object
+_WIDE_CELL = 24
 _AROUND = np.ones((3, 3), np.uint8)
 
 
 def estimate_alpha(
     photo: np.ndarray, prior: np.ndarray, parameters: MatteParameters = DEFAULTS
 ) -> np.ndarray:
-    """Return `float32` alpha (H, W). `prior` is the mask, with an edge as soft as a sharp lens's."""
+    """Return `float32` alpha (H, W). `prior` is the mask, blurred as by a sharp lens."""
     p, mask = parameters, prior > 0.5
     if mask.all() or not mask.any():
         return prior
@@ -114,6 +120,12 @@ class _Estimate:
         self.photo, self.prior, self.band, self.distance = photo, prior, band, distance
         self.parameters, self.given = parameters, prior.flat[band]
         self.total, self.certainty = self.given.copy(), np.ones_like(self.given)
+        mask = prior > 0.5
+        contrast = unmix(
+            photo, mask, ~mask, band, self.given, _WIDE_CELL, parameters.noise
+        ).contrast
+        per_pixel = parameters.clutter * np.exp(-contrast / parameters.plain) * (self.given < 0.5)
+        self.clutter = per_pixel * np.maximum(distance - 1.5, 0)
 
     def add(self, front: np.ndarray, back: np.ndarray, cell: int, weight: float) -> None:
         """Add the mixtures of the colours in `front` and in `back`, if both have pixels."""
@@ -139,6 +151,7 @@ class _Estimate:
             cv2.blur(np.abs(changes), (15, 15)).flat[self.band],
         )
         doubt = p.doubt * self.distance**0.9 / self.certainty**0.4 / (1 + (around / p.hair) ** 2)
+        doubt += self.clutter
         kept = self.prior.copy()
         kept.flat[self.band] += change - change.clip(-doubt, doubt)
         return kept

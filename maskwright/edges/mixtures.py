@@ -6,7 +6,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from maskwright.resampling import resize
 from maskwright.threads import compiled, run_ranges
 
 DECAY = 0.02  # the weight of pixels twice as far away

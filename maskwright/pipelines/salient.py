@@ -14,7 +14,7 @@ from maskwright.edges.enlarge import enlarge_mask
 from maskwright.models.sam import Sam
 from maskwright.objects import Box
 from maskwright.regions import overlap
-from maskwright.resampling import resize
+from maskwright.resampling import resize, shrunk
 from maskwright.tracking.crops import Crop, crop_around
 from maskwright.tracking.pieces import pieces, without_specks
 from maskwright.tracking.prompts import box_points, spread_points
@@ -22,7 +22,7 @@ from maskwright.tracking.prompts import box_points, spread_points
 
 @dataclass(frozen=True)
 class VoteParameters:
-    """The first five are what a candidate's traits add to the logarithm of its vote.
+    """The first six are what a candidate's traits add to the logarithm of its vote.
 
     Attributes:
         saliency: Its mean saliency.
@@ -30,6 +30,7 @@ class VoteParameters:
         rating: SAM's own rating, which is highest for plain parts and for ground.
         border: How much of the photo's top, left and right border it covers.
         size: The logarithm of its area, so that a whole object beats its parts.
+        edge: How well its outline lies on the photo's edges, as that of a patch of sky does not.
         own: What a pixel's own saliency adds to its logit.
         bias: Added to every pixel's logit.
         clicks: Single points in the salient region, each of which gives four candidates.
@@ -40,11 +41,12 @@ class VoteParameters:
         zoom_cells: The size at which that crop is encoded.
     """
 
-    saliency: float = 5.5
-    stability: float = 7.7
-    rating: float = -4.6
-    border: float = -5.0
-    size: float = 1.15
+    saliency: float = 4.9
+    stability: float = 6.7
+    rating: float = -4.7
+    border: float = -4.7
+    size: float = 1.27
+    edge: float = 5.3
     own: float = 2.6
     bias: float = -0.5
     clicks: int = 8
@@ -56,6 +58,7 @@ class VoteParameters:
 
 
 DEFAULTS = VoteParameters()
+EDGE = 40  # grey levels: a larger step is no better an edge
 HINT = 4.0  # the logit with which a region is shown to SAM
 
 
@@ -69,12 +72,14 @@ def outline_salient(
     view = Crop(sam, photo, Box.whole(photo.shape), p.cells)
     saliency = resize(coarse.astype(np.float32), *view.logits_shape)
     saliency /= saliency.max()
-    logits = _elected(*_candidates(view, saliency, p), saliency, p)
+    picture = shrunk(photo, *saliency.shape)
+    logits = _elected(*_candidates(view, saliency, p), saliency, picture, p)
     found = Box.around(logits > 0).scaled(logits.shape, photo.shape)
     box = crop_around(found, photo.shape, 0.2)
     if box.area < p.zoom * view.box.area:
         view = Crop(sam, photo, box, p.zoom_cells)
-        logits = _looked_closer(view, resampled(logits, photo.shape, box, view.logits_shape))
+        logits = resampled(logits, photo.shape, box, view.logits_shape)
+    logits = _asked_again(view, logits)
     logits = without_specks(logits, p.speck * logits[logits > 0].sum())
     view.box.of(mask)[:] = enlarge_mask(logits, view.box.of(photo))
     return mask
@@ -102,26 +107,35 @@ def _prompt(region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _elected(
-    logits: np.ndarray, ratings: np.ndarray, saliency: np.ndarray, p: VoteParameters
+    logits: np.ndarray,
+    ratings: np.ndarray,
+    saliency: np.ndarray,
+    picture: np.ndarray,
+    p: VoteParameters,
 ) -> np.ndarray:
     """Return the logits (h, w) of the weighted vote. Some pixel is always elected."""
     masks = logits > 0
     areas = masks.sum(axis=(1, 2)) + 1
     border = masks[:, 1].sum(axis=1) + masks[:, :, [1, -2]].sum(axis=(1, 2))
+    around = np.ones((3, 3), np.uint8)
+    steps = cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, around).max(axis=2).clip(max=EDGE) / EDGE
+    outlines = (masks ^ np.roll(masks, 1, 1)) | (masks ^ np.roll(masks, 1, 2))
+    outlines[:, 0] = outlines[:, :, 0] = False
     merits = (
         p.saliency * (masks * saliency).sum(axis=(1, 2)) / areas
         + p.stability * (logits > 1).sum(axis=(1, 2)) / ((logits > -1).sum(axis=(1, 2)) + 1)
         + p.rating * ratings
         + p.border * np.minimum(border / np.sqrt(areas), 1)
         + p.size * np.log(areas / saliency.size + 0.002)
+        + p.edge * (outlines * steps).sum(axis=(1, 2)) / (outlines.sum(axis=(1, 2)) + 1)
     )
     votes = np.tensordot(softmax(merits).astype(np.float32), expit(2 * logits), 1)
     elected = logit(0.01 + 0.98 * votes) + p.own * saliency + p.bias
     return elected if elected.max() > 0 else HINT * (2 * saliency - 1)
 
 
-def _looked_closer(view: Crop, logits: np.ndarray) -> np.ndarray:
-    """Average logits with the answer on a crop that agrees with them best, if one does."""
+def _asked_again(view: Crop, logits: np.ndarray) -> np.ndarray:
+    """Average logits with SAM's nearest answer to them. It settles what the vote left split."""
     if not (region := logits > 0).any():
         return logits
     answers = view.sam.decode(view.embedding, *_prompt(region)).logits[0]

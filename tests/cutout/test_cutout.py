@@ -88,7 +88,8 @@ def test_the_vote_prefers_a_whole_object_to_its_part_and_to_the_ground():
     part[10:18, 25:35] = whole[10:30, 22:38] = ground[32:] = True
     saliency = np.float32(0.5 * whole + 0.5 * part + 0.6 * ground)
     logits, ratings = np.where(masks, 8, -8).astype(np.float32), np.full(3, 0.9)
-    elected = salient._elected(logits, ratings, saliency, salient.DEFAULTS)
+    picture = np.zeros((40, 60, 3), np.uint8)
+    elected = salient._elected(logits, ratings, saliency, picture, salient.DEFAULTS)
     assert np.array_equal(elected > 0, whole)
 
 

@@ -59,6 +59,15 @@ def test_a_hard_edge_stays_narrow_and_look_alikes_beside_it_stay_out():
     assert not alpha.any()
 
 
+def test_lines_in_a_cluttered_background_are_no_hairs():
+    mask = np.zeros((160, 200), bool)
+    mask[110:, 30:170] = True
+    tiles = np.random.default_rng(0).integers(30, 256, (8, 10, 3), np.uint8)
+    photo = tiles.repeat(20, axis=0).repeat(20, axis=1)
+    photo[mask] = photo[:, 50:170:20] = 20
+    assert not mw.matte(photo, mask)[:85].any()
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (2, 50), (8, 8), (61, 40)])
 @pytest.mark.parametrize("share", [0, 0.02, 0.5, 1])
 def test_any_mask_of_any_size_gives_valid_alpha(shape, share):
