@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from copy import copy
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,14 +13,22 @@ import cv2
 import numpy as np
 from cachetools import LRUCache
 
-from maskwright.edges.enlarge import enlarge_objects
+from maskwright.edges.enlarge import COVER_SLOPE, enlarge_objects
 from maskwright.matching.matcher import Finding
 from maskwright.matching.views import View, Views, class_covers
 from maskwright.metrics import iou
 from maskwright.models.dino import unit
 from maskwright.models.sam import Memory, Sam
 from maskwright.objects import Box, Category, Object, Objects
-from maskwright.tracking.crops import Crop, crop_around, cut_sides, detail, extended, shared_crops
+from maskwright.tracking.crops import (
+    Crop,
+    crop_around,
+    cut_sides,
+    detail,
+    extended,
+    overhang,
+    shared_crops,
+)
 from maskwright.tracking.parameters import OutlineParameters
 from maskwright.tracking.pieces import contested, exclusive, missed, without_crumbs, without_specks
 from maskwright.tracking.recall import Outline, recall, remember, remember_mark
@@ -31,6 +41,7 @@ class _Mark(NamedTuple):
     look: np.ndarray
     memory: Memory
     detail: float
+    margin: float
 
 
 class Outliner:
@@ -54,24 +65,22 @@ class Outliner:
 
     def add_mark(self, views: Views, objects: Objects) -> None:
         """Remember each class of a marked photo."""
-        p, boxes = self.parameters, defaultdict(lambda: Box(0, 0, 0, 0))
-        for item in objects:
-            boxes[item.category.number] |= item.box
-        covers = class_covers(objects, Box.whole(objects.shape), views.whole.grid)
-        looks = {kind.number: look_of(views.whole, cover) for kind, cover in covers.items()}
-        wide = {number: crop_around(box, objects.shape, p.margin) for number, box in boxes.items()}
-        details = dict.fromkeys(boxes, 0.0)
-        for item in objects:
-            number = item.category.number
-            details[number] = max(details[number], detail(item.mask, p.most_detail))
-        for box, cells, numbers in shared_crops(wide, p.cells):
-            crop = self._crop(views.photo, box, cells * max(details[n] for n in numbers))
-            for number in numbers:
-                parts = [item.mask_in(box) for item in objects if item.category.number == number]
-                mask = np.any(parts, axis=0)
+        p, shape = self.parameters, objects.shape
+        covers = class_covers(objects, Box.whole(shape), views.whole.grid)
+        members = {k: [one for one in objects if one.category.number == k.number] for k in covers}
+        joined = {kind: reduce(or_, items) for kind, items in members.items()}
+        details = {k: max(detail(one.mask, p.most_detail) for one in members[k]) for k in covers}
+        boxes = {kind: crop_around(item.box, shape, p.margin) for kind, item in joined.items()}
+        for box, cells, kinds in shared_crops(boxes, p.cells):
+            crop = self._crop(views.photo, box, cells * max(details[kind] for kind in kinds))
+            for kind in kinds:
+                mask, cover = joined[kind].mask_in(box), covers[kind]
                 key = crop.digest, hash(np.packbits(mask).tobytes())
                 memory = self._once(self._answers, key, remember_mark, crop, mask)
-                self._marks[number].append(_Mark(looks[number], memory, details[number]))
+                core = Box.around(cover > cover.max() / 2).scaled(cover.shape, shape)
+                margin = p.margin + min(overhang(joined[kind].box, core), p.most_overhang)
+                mark = _Mark(look_of(views.whole, cover), memory, details[kind], margin)
+                self._marks[kind.number].append(mark)
 
     def outline(self, photo: np.ndarray, finding: Finding) -> Objects:
         """Return one object for each class that is present. Its id is its class number."""
@@ -80,7 +89,7 @@ class Outliner:
             patches = Box.around(cover > min(p.faint, cover.max() / 2))
             box = patches.scaled(cover.shape, finding.box.shape).shifted(*finding.box[:2])
             if patches.area:
-                boxes[kind] = crop_around(box, photo.shape, p.margin)
+                boxes[kind] = crop_around(box, photo.shape, self._nearest(kind, finding)[0].margin)
         found = [
             item
             for box, cells, kinds in shared_crops(boxes, p.cells)
@@ -122,6 +131,7 @@ class Outliner:
 
         The network follows one instance, and is unsure where it sees several, or none that is like
         the marked one. The cover then joins its memory, as if it were the previous frame's mask.
+        If the network still sees nothing, the cover stands.
         """
         p, found = self.parameters, cover > 0.5
         memories = tuple((0, mark.memory) for mark in marks)
@@ -140,7 +150,9 @@ class Outliner:
         second = recall(crop, [*memories, (1, remember(crop, (4 * cover - 1.5).clip(0, 1)))])[0]
         if is_sure:
             return replace(second, logits=np.maximum(first.logits, second.logits))
-        return second
+        if (second.logits > 0).any():
+            return second
+        return replace(second, logits=COVER_SLOPE * (cover - 0.5))
 
     def _crop(self, photo: np.ndarray, box: Box, cells: float) -> Crop:
         crop = Crop(self.sam, photo, box, cells)
@@ -158,7 +170,7 @@ class Outliner:
 
 def full_size(logits: np.ndarray, pixels: np.ndarray, p: OutlineParameters) -> list[np.ndarray]:
     """Turn the (objects, h, w) logits of a crop into masks of its `pixels`, with no specks."""
-    logits = np.stack([without_specks(one, p.speck * one.size / 16) for one in logits])
+    logits = np.stack([without_specks(one, p.speck) for one in logits])
     numbers = enlarge_objects(logits, pixels)
     least = numbers.size / logits[0].size  # smaller than one logit, so colour alone made it
     return [without_crumbs(numbers == i + 1, least) for i in range(len(logits))]

@@ -58,6 +58,11 @@ def crop_around(box: Box, shape: Sequence[int], margin: float) -> Box:
     return (Box(*(round(side / step) * step for side in sides)) | box) & Box.whole(shape)
 
 
+def overhang(box: Box, core: Box) -> float:
+    """Return how far thin parts reach beyond an object's `core`, as a share of its size."""
+    return max(0, *(np.subtract(box, core) * (-1, -1, 1, 1)).tolist()) / sqrt(max(core.area, 1))
+
+
 def shared_crops(boxes: Mapping[Key, Box], cells: float) -> list[tuple[Box, float, list[Key]]]:
     """Join the crops of objects that lie close together, so that they are encoded once.
 

@@ -13,20 +13,23 @@ class OutlineParameters:
         marks: How many of the most similar marks the network remembers.
         faint: The matcher's cover that draws a patch into the crop.
         margin: Around those patches, as a share of their size.
+        most_overhang: The margin grows by up to this much if the mark has thin parts that reach
+            beyond its patches, as the matcher will miss them.
         extensions: How often a crop is extended, while the object goes on beyond it.
         agreement_weight: How much a candidate's IoU with the cover adds to its predicted IoU.
         sure_presence, sure_iou, least_agreement: The logit of presence, the predicted IoU and the
             IoU with the cover that an outline needs to stand without the matcher's help.
         missed_share, missed_cover: A part that only the matcher found is added to such an outline
             if it is a patch wide, and has this share of all that was found and this mean cover.
-        speck: A piece or hole stays only if its logits sum to this much per cell of the crop.
+        speck: A piece or hole stays only if its logits sum to this much.
     """
 
     cells: int = 1100
     most_detail: float = 2.0
     marks: int = 1
     faint: float = 0.35
-    margin: float = 0.1
+    margin: float = 0.07
+    most_overhang: float = 0.3
     extensions: int = 1
     agreement_weight: float = 0.5
     sure_presence: float = 4.5
@@ -34,7 +37,7 @@ class OutlineParameters:
     least_agreement: float = 0.45
     missed_share: float = 0.02
     missed_cover: float = 0.85
-    speck: float = 0.03
+    speck: float = 12.0
 
 
 @dataclass(frozen=True)
