@@ -110,7 +110,7 @@ def flat(monkeypatch):
                 if own is not None and not own
                 else Objects.of(labels.shape, [*(own or ()), *found])
             )
-            yield Result(index, objects, 0.9 - 0.25 * (index % 3), own is not None)
+            yield Result(index, objects, (0.99, 0.97, 0.1)[index % 3], own is not None)
 
     monkeypatch.setattr(editor, "Canvas", FlatCanvas)
     monkeypatch.setattr("maskwright.pipelines.marks.Canvas", FlatCanvas)
