@@ -25,6 +25,10 @@ from PIL import Image
 OURS, PEER = "maskwright.pydensecrf.densecrf", "pydensecrf.densecrf"
 CASES = ["21:80:13", "21:67:9", "21:121:5", "21:67:3", "2:67:9", "150:67:9", "start-up"]
 GRID = 24, 24
+HEADING = (
+    "| labels | widths | pydensecrf, ms | ours, ms | times as fast | on single photos "
+    "| same labels, at worst | largest difference |"
+)
 
 
 def samples(voc: Path, split: str, count: int, labels: int) -> Iterator[tuple[np.ndarray, ...]]:
@@ -69,14 +73,17 @@ def compare(voc: Path, split: str, count: int, case: str) -> None:
         rows.append((expected[2], result[2], np.mean(expected[0] == result[0]), error))
         del expected, result
     theirs, mine, agreement, errors = np.array(rows).T
-    print(
-        f"{labels} labels, widths {widths[0]}, {widths[1]}, {len(rows)} photos: "
-        f"{1000 * theirs.mean():.0f} ms against our {1000 * mine.mean():.1f} ms, "
-        f"{theirs.sum() / mine.sum():.1f} times as fast "
-        f"(single photos: {min(theirs / mine):.1f} to {max(theirs / mine):.1f}); "
-        f"at worst {agreement.min():.4%} same labels and {errors.max():.0e} in a probability",
-        flush=True,
-    )
+    cells = [
+        labels,
+        f"{widths[0]}, {widths[1]}",
+        f"{1000 * theirs.mean():.0f}",
+        f"{1000 * mine.mean():.1f}",
+        f"{theirs.sum() / mine.sum():.1f}",
+        f"{min(theirs / mine):.1f} to {max(theirs / mine):.1f}",
+        f"{agreement.min():.3%}",
+        f"{errors.max():.0e}",
+    ]
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def first_call(cache: str) -> float:
@@ -92,7 +99,7 @@ def start_up() -> None:
         for state in ("compiling", "from the cache"):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 seconds = pool.submit(first_call, cache).result()
-            print(f"import and first call, {state}: {seconds:.2f} s")
+            print(f"\nImport and first call, {state}: {seconds:.2f} s")
 
 
 def main() -> None:
@@ -103,6 +110,7 @@ def main() -> None:
     parser.add_argument("--split", default="val")
     arguments = parser.parse_args()
     voc = arguments.data / "VOCdevkit" / "VOC2012"
+    print(HEADING, "|---" * 8 + "|", sep="\n")
     for case in arguments.cases:
         if case == "start-up":
             start_up()

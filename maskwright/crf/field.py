@@ -108,7 +108,7 @@ class CpuField(CpuFilter):
         if messages is None:
             self._expected = np.full(self._chunks * ROW, np.inf)
         given = self._in_order(_NO_GRID) if messages is None else messages
-        while True:
+        for _ in range(2):
             labels = np.argsort(-self._expected.clip(max=self._least_square), kind="stable")
             grid = self._new_grid(-(-int(np.sum(self._expected >= self._least_square)) // ROW))
             self._expected = self._splat_marginals(given, Channels(grid, labels))
@@ -174,12 +174,13 @@ class CpuField(CpuFilter):
 
         Under the Potts model a label's message Ky changes its own probabilities by about y·Ky, and
         the others' only through those. With normalised kernels of weight w, that adds up to
-        w⟨y, y⟩ at most. Under any other model, every label is filtered.
+        w⟨y, y⟩ at most. A weight counts as at least 10, so that no y over 0.07 is left out.
+        Under any other model, every label is filtered.
         """
         is_potts = all(np.ndim(pull) == 0 and pull >= 0 for pull in self._pulls)
         if not (is_potts and self._lattice.is_normalised):
             return 0.0
-        return _NEGLIGIBLE / max(1.0, sum(self._pulls))
+        return _NEGLIGIBLE / max(10.0, sum(self._pulls))
 
     def _in_order(self, grid: np.ndarray) -> Channels:
         return Channels(grid, np.arange(self._chunks * ROW))

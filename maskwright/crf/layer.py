@@ -7,11 +7,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from maskwright.arrays import as_photo
 from maskwright.crf import solvers
 from maskwright.crf.field import CpuFilter
 from maskwright.crf.lattice import Lattice
+from maskwright.crf.memory import aligned
 from maskwright.crf.parameters import CrfParameters
 from maskwright.crf.scores import TORCH_DEVICES
 from maskwright.crf.simd import ROW
@@ -74,8 +76,8 @@ class DenseCRF(nn.Module):
         if is_sigmoid:
             scores = torch.cat([torch.zeros_like(scores), scores])
         with torch.autocast(device.type, enabled=False):
-            pulls = (-self.compatibility * self.weights[:, None]).to(scores)
-            field = _LayerField(terms_of(photo, self.settings), scores, pulls)
+            learnt = self.weights.to(scores), self.compatibility.to(scores)
+            field = _LayerField(terms_of(photo, self.settings), scores, *learnt)
             scores = field.logits(solvers.last(solvers.mean_field(field, self.settings.iterations)))
         return (
             (scores[1] - scores[0] if is_sigmoid else scores)
@@ -98,57 +100,55 @@ class _Linear(torch.autograd.Function):
 
 
 class _LayerField:
-    """Implements `solvers.MeanField` for (labels, N) logits and (terms, labels, labels) pulls."""
+    """Implements `solvers.MeanField` for (labels, N) logits."""
 
-    def __init__(self, terms: Sequence[Term], logits: Tensor, pulls: Tensor) -> None:
-        self._logits, self._pulls = logits, pulls
+    def __init__(
+        self, terms: Sequence[Term], logits: Tensor, weights: Tensor, compatibility: Tensor
+    ) -> None:
+        self._logits, self._weights, self._compatibility = logits, weights, compatibility
         labels, points = logits.shape
         self._lattice: _NumbaLattice | TorchLattice
         if logits.device.type == "cpu" and logits.dtype == torch.float32:
             self._lattice = _NumbaLattice(points, terms, labels)
+            self._weights = pad(weights, (0, -labels % ROW)).view(len(terms), -1, 1, ROW)
         else:
             self._lattice = TorchLattice(points, terms, logits.device)
 
     def logits(self, messages: Tensor | None) -> Tensor:
+        """Apply the compatibility to the filtered labels, and add the unary."""
         if messages is None:
             return self._logits
-        return self._logits + _Linear.apply(messages, self._lattice.slice, self._lattice.splat).T
+        filtered = _Linear.apply(messages, self._lattice.slice, self._lattice.splat).T
+        return torch.addmm(self._logits, -self._compatibility, filtered)
 
     def marginals(self, messages: Tensor | None) -> Tensor:
         return self.logits(messages).softmax(dim=0)
 
     def update(self, messages: Tensor | None) -> Tensor:
-        """Mix the labels on the lattice, which usually has fewer vertices than there are points."""
+        """Splat and blur the marginals, and weigh each term's rows of the grid."""
         lattice = self._lattice
-        blur = partial(lattice.blur, gains=[1.0] * len(self._pulls))
+        blur = partial(lattice.blur, gains=[1.0] * len(self._weights))
         grid = _Linear.apply(self.marginals(messages).T, lattice.splat, lattice.slice)
         grid = _Linear.apply(grid, blur, partial(blur, transposed=True))
-        parts = grid.split([rows.stop - rows.start for rows in lattice.rows])
-        return torch.cat([part @ pull.T for part, pull in zip(parts, self._pulls, strict=True)])
+        parts = grid.split([rows.stop - rows.start for rows in lattice.rows], dim=-2)
+        return torch.cat([a * b for a, b in zip(parts, self._weights, strict=True)], dim=-2)
 
 
 class _NumbaLattice:
-    """Numba's lattice behind the methods of `TorchLattice`."""
+    """Numba's lattice behind the methods of `TorchLattice`. A grid is (chunks, slots, 8)."""
 
     def __init__(self, points: int, terms: Sequence[Term], labels: int) -> None:
-        self._lattice, self._labels = Lattice(points, terms), labels
+        self._lattice = Lattice(points, terms)
         self._filter = CpuFilter(self._lattice, labels)
         self.rows = [graph.slots for graph in self._lattice.graphs]
 
     def splat(self, values: Tensor) -> Tensor:
-        return self._from_chunks(self._filter.splat(values.numpy().T))
+        return torch.from_numpy(self._filter.splat(values.numpy().T))
 
     def blur(self, grid: Tensor, gains: Sequence[float], transposed: bool = False) -> Tensor:
-        chunks = self._to_chunks(grid)
-        self._lattice.blur(chunks, gains, chunks, transposed)
-        return self._from_chunks(chunks)
+        out = aligned(*grid.shape)
+        self._lattice.blur(grid.contiguous().numpy(), gains, out, transposed)
+        return torch.from_numpy(out)
 
     def slice(self, grid: Tensor) -> Tensor:
-        return torch.from_numpy(self._filter.slice(self._to_chunks(grid))).T
-
-    def _to_chunks(self, grid: Tensor) -> Any:
-        padded = torch.cat([grid, grid.new_zeros(len(grid), -self._labels % ROW)], dim=1)
-        return padded.view(len(grid), -1, ROW).transpose(0, 1).contiguous().numpy()
-
-    def _from_chunks(self, chunks: Any) -> Tensor:
-        return torch.from_numpy(chunks).transpose(0, 1).flatten(1)[:, : self._labels]
+        return torch.from_numpy(self._filter.slice(grid.contiguous().numpy())).T

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from mmseg.registry import MODELS
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from maskwright.crf.layer import DenseCRF
 from maskwright.crf.scores import FLOOR
@@ -41,15 +40,23 @@ class LearnedCRF(PostProcessor, nn.Module):
 
     def loss(
         self, photos: Sequence[np.ndarray], logits: Sequence[Tensor], truths: Sequence[Tensor]
-    ) -> Tensor:
-        """Return the loss of (channels, H, W) logits, once refined, against (1, H, W) labels."""
-        losses = []
-        for photo, scores, truth in zip(photos, logits, truths, strict=True):
-            if len(scores) == 1:
-                scores = torch.cat([torch.zeros_like(scores), scores])
-            refined = self.layer(photo, scores[None])
-            losses.append(
-                cross_entropy(refined, truth, ignore_index=self.ignore_index, reduction="sum")
-            )
-        scored = sum(int((truth != self.ignore_index).sum()) for truth in truths)
-        return torch.stack(losses).sum() / max(1, scored)
+    ) -> dict[str, Tensor]:
+        """Return the losses of (channels, H, W) logits, once refined, against (1, H, W) labels.
+
+        They are the cross-entropy, and the relaxed mean IoU of the labels in the batch
+        (Krähenbühl and Koltun 2013), in which a rare label counts as much as the background.
+        """
+        refined = [self.layer(*pair).flatten(1) for pair in zip(photos, logits, strict=True)]
+        scores, truth = torch.cat(refined, dim=1), torch.cat([t.flatten() for t in truths])
+        if len(scores) == 1:
+            scores = torch.cat([torch.zeros_like(scores), scores])
+        scored, log_probs = truth != self.ignore_index, scores.log_softmax(dim=0)
+        truth, probs = truth * scored, log_probs.exp() * scored
+        log_right = log_probs.gather(0, truth[None])[0][scored]
+        areas = torch.bincount(truth[scored], minlength=len(scores))
+        overlaps = probs.new_zeros(len(scores)).index_add(0, truth[scored], log_right.exp())
+        ious = overlaps[areas > 0] / (probs.sum(dim=1) + areas - overlaps)[areas > 0]
+        return {
+            "loss_ce": -log_right.sum() / max(1, len(log_right)),
+            "loss_iou": (1 - ious).sum() / max(1, len(ious)),
+        }

@@ -10,6 +10,7 @@ from mmengine.model import BaseTTAModel
 from mmseg.models.segmentors import BaseSegmentor
 from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
+from mmseg.utils import add_prefix
 from torch import Tensor, nn
 
 from maskwright.errors import InputError
@@ -45,7 +46,7 @@ class WithCRF(BaseSegmentor):
         return self
 
     def loss(self, inputs: Tensor, data_samples: list[SegDataSample]) -> dict[str, Tensor]:
-        """Return the segmentor's own losses or, with a CRF that learns, only the loss after it."""
+        """Return the segmentor's own losses or, with a CRF that learns, only those after it."""
         if not isinstance(self.crf, LearnedCRF):
             return super().loss(inputs, data_samples)
         batch = self.encode_decode(inputs, [{"img_shape": inputs.shape[2:]} for _ in inputs])
@@ -56,7 +57,7 @@ class WithCRF(BaseSegmentor):
             photos.append(_as_photo(self._in_own_colours(image)[unpadded]))
             logits.append(scores[unpadded])
             truths.append(sample.gt_sem_seg.data[unpadded])
-        return {"loss_crf": self.crf.loss(photos, logits, truths)}
+        return add_prefix(self.crf.loss(photos, logits, truths), "crf")
 
     def predict(self, inputs: Tensor, data_samples: Any = None) -> list[SegDataSample]:
         samples = super().predict(inputs, data_samples)

@@ -166,12 +166,23 @@ def test_the_loss_after_the_crf_trains_it_and_the_segmentor_only_if_asked(end_to
     batch = {"inputs": [torch.tensor(pixels).permute(2, 0, 1).flip(0)], "data_samples": [sample]}
     seen, optimiser = [], torch.optim.Adam(model.parameters(), 0.01)
     model.crf.layer.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
-    model.train()(**model.data_preprocessor(batch, True), mode="loss")["loss_crf"].backward()
+    sum(model.train()(**model.data_preprocessor(batch, True), mode="loss").values()).backward()
     optimiser.step()
     assert np.array_equal(seen[0], pixels)  # unpadded, and in its own colours
     changed = {name for name, value in model.state_dict().items() if not value.equal(before[name])}
     assert changed >= {"crf.layer.weights", "crf.layer.compatibility"}
     assert any(name.startswith("backbone") for name in changed) == end_to_end
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_the_learned_crfs_losses_by_hand(channels):
+    crf = dense_crf.LearnedCRF(2, iterations=0)
+    probs, photos = torch.tensor([[[0.2, 0.5, 0.9]]]), [np.zeros((1, 3, 3), np.uint8)]
+    logits = [probs.logit() if channels == 1 else torch.cat([1 - probs, probs]).log()]
+    losses = crf.loss(photos, logits, [torch.tensor([[[0, 1, 255]]])])
+    assert losses["loss_ce"] == pytest.approx(-np.log(0.8 * 0.5) / 2, abs=1e-6)
+    assert losses["loss_iou"] == pytest.approx(1 - (0.8 / 1.5 + 0.5 / 1.2) / 2, abs=1e-6)
+    assert sum(crf.loss(photos, logits, [torch.full((1, 1, 3), 255)]).values()) == 0
 
 
 def test_augmented_testing_loads_the_learned_weights():
