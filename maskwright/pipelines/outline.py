@@ -20,6 +20,7 @@ from maskwright.metrics import iou
 from maskwright.models.dino import unit
 from maskwright.models.sam import Memory, Sam
 from maskwright.objects import Box, Category, Object, Objects
+from maskwright.tracking.carry import MarkedView
 from maskwright.tracking.crops import (
     Crop,
     crop_around,
@@ -42,6 +43,7 @@ class _Mark(NamedTuple):
     memory: Memory
     detail: float
     margin: float
+    view: MarkedView | None
 
 
 class Outliner:
@@ -69,7 +71,9 @@ class Outliner:
         covers = class_covers(objects, Box.whole(shape), views.whole.grid)
         members = {k: [one for one in objects if one.category.number == k.number] for k in covers}
         joined = {kind: reduce(or_, items) for kind, items in members.items()}
-        details = {k: max(detail(one.mask, p.most_detail) for one in members[k]) for k in covers}
+        details = {
+            k: max(detail(one.mask, p.plain, p.most_detail) for one in members[k]) for k in covers
+        }
         boxes = {kind: crop_around(item.box, shape, p.margin) for kind, item in joined.items()}
         for box, cells, kinds in shared_crops(boxes, p.cells):
             crop = self._crop(views.photo, box, cells * max(details[kind] for kind in kinds))
@@ -79,7 +83,8 @@ class Outliner:
                 memory = self._once(self._answers, key, remember_mark, crop, mask)
                 core = Box.around(cover > cover.max() / 2).scaled(cover.shape, shape)
                 margin = p.margin + min(overhang(joined[kind].box, core), p.most_overhang)
-                mark = _Mark(look_of(views.whole, cover), memory, details[kind], margin)
+                view = MarkedView.of(box.of(views.photo), mask, p.carry)
+                mark = _Mark(look_of(views.whole, cover), memory, details[kind], margin, view)
                 self._marks[kind.number].append(mark)
 
     def outline(self, photo: np.ndarray, finding: Finding) -> Objects:
@@ -115,6 +120,9 @@ class Outliner:
                 break
             box = extended(box, sides, photo.shape)
         logits = contested(np.stack([one.logits for one in outlines]), 8 * np.stack(covers))
+        if len(kinds) == 1 and (view := marks[kinds[0]][0].view):
+            finer = view.carried_to(place.of(photo), logits[0])
+            logits = logits if finer is None else finer[None]
         masks = full_size(logits, place.of(photo), p)
         for kind, mask, outline, cover in zip(kinds, masks, outlines, covers, strict=True):
             yield Object.from_mask(kind.number, kind, mask, place, _score(outline, cover))
@@ -172,7 +180,7 @@ def full_size(logits: np.ndarray, pixels: np.ndarray, p: OutlineParameters) -> l
     """Turn the (objects, h, w) logits of a crop into masks of its `pixels`, with no specks."""
     logits = np.stack([without_specks(one, p.speck) for one in logits])
     numbers = enlarge_objects(logits, pixels)
-    least = numbers.size / logits[0].size  # smaller than one logit, so colour alone made it
+    least = max(numbers.size / logits[0].size, 9)  # so small that colour alone made it
     return [without_crumbs(numbers == i + 1, least) for i in range(len(logits))]
 
 

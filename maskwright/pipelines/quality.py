@@ -28,7 +28,7 @@ QUALITIES = {
     "fast": Quality(
         patches=500,
         outline=OutlineParameters(cells=640, most_detail=1.2),
-        track=TrackParameters(cells=500),
+        track=TrackParameters(cells=500, most_detail=1.2),
     ),
     "balanced": Quality(),
     "best": Quality(

@@ -16,7 +16,6 @@ from maskwright.resampling import halve, resize, shrink
 LEAST_CELLS = 300  # with fewer, the network no longer recognises objects
 MOST_ZOOM = 3.0  # enlarging a photo further shows nothing new
 WINDOW = 14  # cells per side of the encoder's attention windows
-USUAL_OUTLINE = 7.0
 JOINED = 2.0  # a shared crop has at most this many times the area of each object's own
 ENCODING = 0.6  # the encoder's share of the time for one object
 Key = TypeVar("Key")
@@ -82,15 +81,16 @@ def shared_crops(boxes: Mapping[Key, Box], cells: float) -> list[tuple[Box, floa
     return [(box, max(cells / sqrt(work), LEAST_CELLS), keys) for box, keys in groups]
 
 
-def detail(mask: np.ndarray, most: float) -> float:
-    """Return how many times the usual cells a marked object needs, by the length of its outline.
-
-    That length is 3.5 times the root of the area for a disc, and about 8 times for a person.
-    """
-    small = shrink(mask * np.uint8(255), 200) > 127
+def outline_length(mask: np.ndarray) -> float:
+    """Return the length of a mask's outline over the root of its area: 3.5 for a disc."""
+    small = shrink(Box.around(mask).of(mask) * np.uint8(255), 200) > 127
     outlines = cv2.findContours(small.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-    length = sum(cv2.arcLength(outline, True) for outline in outlines)
-    return float(np.clip(length / sqrt(max(small.sum(), 1)) / USUAL_OUTLINE, 1, most))
+    return sum(cv2.arcLength(outline, True) for outline in outlines) / sqrt(max(small.sum(), 1))
+
+
+def detail(mask: np.ndarray, plain: float, most: float) -> float:
+    """Return how many times the usual cells a marked object needs, by the length of its outline."""
+    return float(np.clip(outline_length(mask) / plain, 1, most))
 
 
 def encoded_size(box: Box, cells: float) -> tuple[int, int]:

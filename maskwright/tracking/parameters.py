@@ -4,12 +4,32 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class CarryParameters:
+    """When a mark's fine detail is carried over to a near view.
+
+    Attributes:
+        intricate: The least length of the mark's outline, over the root of its area.
+        colour_change: A pixel is unchanged if its colour differs by no more grey levels than this.
+        unchanged: The least share of the object's pixels that is unchanged in a near view.
+        agreement: The least IoU of the carried mask with the network's outline.
+        thin: The radius under which a part or gap is thin, as a share of the crop's longer side.
+    """
+
+    intricate: float = 11.0
+    colour_change: int = 25
+    unchanged: float = 0.85
+    agreement: float = 0.8
+    thin: float = 0.016
+
+
+@dataclass(frozen=True)
 class OutlineParameters:
     """How SAM 2.1 outlines what the matcher found.
 
     Attributes:
         cells: The size at which a crop is encoded, in cells of 16×16 pixels.
-        most_detail: An object with a long outline gets up to this many times those cells.
+        plain, most_detail: An object gets more cells if its outline is longer than `plain` times
+            the root of its area, and at most `most_detail` times as many. A person has about 8.
         marks: How many of the most similar marks the network remembers.
         faint: The matcher's cover that draws a patch into the crop.
         margin: Around those patches, as a share of their size.
@@ -25,6 +45,7 @@ class OutlineParameters:
     """
 
     cells: int = 1100
+    plain: float = 8.0
     most_detail: float = 2.0
     marks: int = 1
     faint: float = 0.35
@@ -38,6 +59,7 @@ class OutlineParameters:
     missed_share: float = 0.02
     missed_cover: float = 0.85
     speck: float = 12.0
+    carry: CarryParameters = CarryParameters()
 
 
 @dataclass(frozen=True)
@@ -46,6 +68,7 @@ class TrackParameters:
 
     Attributes:
         cells: The size at which one object's crop is encoded, in cells of 16×16 pixels.
+        plain, most_detail: As for outlining.
         margin: Around the object's expected box, as a share of its size.
         shrinking: The expected size falls to no less than this share in one frame, so that the crop
             still holds an object that passes behind something.
@@ -63,6 +86,8 @@ class TrackParameters:
     """
 
     cells: int = 784
+    plain: float = 11.0
+    most_detail: float = 2.0
     margin: float = 0.15
     shrinking: float = 0.95
     inertia: float = 0.5
@@ -74,5 +99,6 @@ class TrackParameters:
     motion_weight: float = 0.5
     stray: float = 0.4
     patience: int = 6
+    carry: CarryParameters = CarryParameters()
     extensions: int = 2
     sure_presence: float = 4.5

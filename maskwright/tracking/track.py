@@ -7,6 +7,7 @@ import numpy as np
 
 from maskwright.models.sam import Memory
 from maskwright.objects import Box, Object
+from maskwright.tracking.carry import MarkedView
 from maskwright.tracking.parameters import TrackParameters
 
 
@@ -41,6 +42,7 @@ class Track:
 
     def __init__(self, item: Object, mark: Sighting, parameters: TrackParameters):
         self.mark, self.parameters = mark, parameters
+        self.view: MarkedView | None = None  # the marked frame, as long as the frames are near it
         self.recent: list[Sighting] = []  # the latest first
         self.unseen = 0  # frames since it was last seen
         self.put(item)

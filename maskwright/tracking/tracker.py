@@ -14,7 +14,8 @@ from maskwright.models.sam import BACKGROUND, Sam
 from maskwright.objects import Box, Object
 from maskwright.resampling import resize
 from maskwright.threads import run_each
-from maskwright.tracking.crops import Crop, crop_around, cut_sides, extended, shared_crops
+from maskwright.tracking.carry import MarkedView
+from maskwright.tracking.crops import Crop, crop_around, cut_sides, detail, extended, shared_crops
 from maskwright.tracking.parameters import TrackParameters
 from maskwright.tracking.pieces import contested, exclusive
 from maskwright.tracking.prompts import deepest_point
@@ -32,11 +33,16 @@ class Tracker:
     def __init__(self, sam: Sam, enlarge: Enlarge, parameters: TrackParameters):
         self.sam, self.enlarge, self.parameters = sam, enlarge, parameters
         self.tracks: dict[int, Track] = {}
+        self._details: dict[int, float] = {}
 
     def add_mark(self, frame: np.ndarray, items: Sequence[Object]) -> None:
         """Start a track for each marked object."""
+        p = self.parameters
+        self._details |= {item.id: detail(item.mask, p.plain, p.most_detail) for item in items}
         for item, sighting in self._sightings(frame, items):
-            self.tracks[item.id] = Track(item, sighting, self.parameters)
+            track = self.tracks[item.id] = Track(item, sighting, p)
+            picture, mask = sighting.box.of(frame), item.mask_in(sighting.box)
+            track.view = MarkedView.of(picture, mask, p.carry)
 
     def jump(self, frame: np.ndarray, items: Sequence[Object]) -> None:
         """Go on from another frame, in which `items` are known. The other objects are lost."""
@@ -100,11 +106,14 @@ class Tracker:
         p, sightings = self.parameters, []
         boxes = {item: crop_around(item.box, frame.shape, p.margin) for item in items}
         for box, cells, members in shared_crops(boxes, p.cells):
-            crop = Crop(self.sam, frame, box, cells)
+            crop = self._crop(frame, box, cells, [item.id for item in members])
             for item in members:
                 memory = remember_mark(crop, item.mask_in(box))
                 sightings.append((item, Sighting(memory, box, centre_of(item))))
         return sightings
+
+    def _crop(self, frame: np.ndarray, box: Box, cells: float, ids: list[int]) -> Crop:
+        return Crop(self.sam, frame, box, cells * max(self._details[id] for id in ids))
 
     def _crossing(self, ids: list[int]) -> set[int]:
         return {
@@ -118,7 +127,7 @@ class Tracker:
         """Outline the objects that share a crop, which is extended if one goes on beyond it."""
         box, cells, ids = group
         for _ in range(1 + self.parameters.extensions):
-            crop = Crop(self.sam, frame, box, cells)
+            crop = self._crop(frame, box, cells, ids)
             masks = {id: self._expected_in(crop, id) for id in ids}
             outlines = {id: self._choose(crop, id, masks) for id in ids}
             outlines = {id: one for id, one in outlines.items() if one.presence > 0}
@@ -130,6 +139,9 @@ class Tracker:
             box = extended(box, sides, frame.shape)
         if len(outlines) > 1:
             logits = contested(logits, np.stack([_nearness(masks[id]) for id in outlines]))
+        elif view := (track := self.tracks[next(iter(outlines))]).view:
+            finer = view.carried_to(crop.box.of(frame), logits[0])
+            logits, track.view = (logits, None) if finer is None else (finer[None], view)
         seen = []
         for (id, outline), own, mask in zip(
             outlines.items(), logits, self.enlarge(logits, crop.box.of(frame)), strict=True

@@ -9,6 +9,7 @@ from maskwright.objects import Objects
 from maskwright.pipelines.segment import Segmenter
 from maskwright.resampling import resize
 from maskwright.tracking.crops import detail
+from maskwright.tracking.parameters import CarryParameters
 
 CAT = 3
 
@@ -56,5 +57,20 @@ def test_a_second_run_encodes_nothing_again(scene, monkeypatch):
 
 def test_an_object_with_a_long_outline_gets_more_cells():
     disc = cv2.circle(np.zeros((300, 400), np.uint8), (200, 150), 140, 1, -1) > 0
-    assert detail(disc, 2) == 1
-    assert detail(disc & (np.arange(400) % 40 < 20), 2) == 2
+    assert detail(disc, 8, 2) == 1
+    assert detail(disc & (np.arange(400) % 40 < 20), 8, 2) == 2
+
+
+def test_wires_that_the_network_cannot_see_are_carried_over_to_a_near_view(scene):
+    def with_wires(x):
+        photo, labels = scene((CAT, x, 200), shape=(400, 640), radius=90)
+        for angle in np.linspace(0, 6, 14):
+            end = int(x + 150 * np.cos(angle)), int(200 + 150 * np.sin(angle))
+            wire = (cv2.line(np.zeros_like(labels), (x, 200), end, 1, 2) > 0) & (labels == 0)
+            photo[wire], labels[wire] = (70, 90, 60), CAT
+        return photo, labels
+
+    (first, mark), (second, truth) = with_wires(280), with_wires(330)
+    carried = outlined([first, second], mark, truth > 0)
+    alone = outlined([first, second], mark, truth > 0, carry=CarryParameters(intricate=99))
+    assert iou(carried, truth > 0) > 0.97 > iou(alone, truth > 0)
