@@ -77,12 +77,16 @@ class Matcher:
         self._regression = Regression(self.parameters.ridge)
         self._exemplars: dict[Category, Exemplars] = {}
         self.prototypes: dict[Category, Prototype] = {}
-        self.twinned: set[Category] = set()  # a mark calls a look-alike of these background
+        self._twinned: set[Category] = set()
 
     @property
     def categories(self) -> list[Category]:
         """The classes marked so far, by number."""
         return sorted(self.prototypes, key=lambda kind: kind.number)
+
+    def has_twin(self, kind: Category) -> bool:
+        """Tell whether a class is one object, with a look-alike that a mark calls background."""
+        return kind in self._twinned and self.prototypes[kind].sameness > 0.5
 
     def add_mark(self, views: Views, objects: Objects) -> None:
         """Learn a mark. It speaks of its own classes only, but an empty one says all are absent."""
@@ -94,7 +98,7 @@ class Matcher:
                 self._exemplars[kind] = Exemplars(self.parameters)
                 self.prototypes[kind] = Prototype(self.parameters)
             if has_twin(views.whole, cover, self.parameters):
-                self.twinned.add(kind)
+                self._twinned.add(kind)
         self._learn(views.whole, covers, is_mark=True)
         if covers and (box := self._zoom_box(views, np.any([*covers.values()], axis=0))):
             view = views.zoom(box)

@@ -60,7 +60,7 @@ class Predictor:
 
     def _outline(self, photo: np.ndarray, finding: Finding) -> Iterator[Object]:
         for item in self.outliner.outline(photo, finding):
-            if item.category in self.matcher.twinned:
+            if self.matcher.has_twin(item.category):
                 item = without_twin(item, finding.covers[item.category], finding.box)
             if item.box.area:
                 yield item

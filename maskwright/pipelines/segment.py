@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import inf
 from typing import TypeVar
 
 import numpy as np
@@ -102,7 +103,9 @@ class Segmenter:
         """Return a predictor with these settings and no marks, for photos like `sample`."""
         parameters = self.matching
         if self.instances and not self.track:  # each instance is judged later, in any colour
-            parameters = replace(parameters, region_similarity=(0, 0), colour_share=0)
+            parameters = replace(
+                parameters, region_similarity=(0, 0), colour_share=0, twin_share=inf
+            )
         matcher = Matcher(self.gallery.projection(sample, parameters), self.everywhere)
         if self.instances:
             return Predictor(matcher, InstanceOutliner(self.outliner, matcher, self.splitting))
