@@ -40,8 +40,9 @@ class Gallery:
         """Return the view of a whole photo. `keep` has its views kept, while there is room."""
         if (view := self._wholes.get(index)) is None:
             view = self._ahead.pop(index, None) or self._encode([self._read(index)])[0]
-            with_zooms = view.nbytes * (1 + 2 * self._quality.zoom_patches / self._quality.patches)
-            if keep and with_zooms * len(self._wholes) < CACHE_BYTES:
+            # The projection keeps as many bytes again for each view.
+            zooms = 2 * self._quality.zoom_patches / self._quality.patches
+            if keep and 2 * view.nbytes * (1 + zooms) * len(self._wholes) < CACHE_BYTES:
                 self._wholes[index], self._zooms[index] = view, {}
         return view
 

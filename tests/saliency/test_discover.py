@@ -40,6 +40,7 @@ class Drawn:
 
     def __init__(self, photos, unreadable=()):
         self.previews, self.unreadable, self.asked = photos, unreadable, []
+        self.outliner = Segmenter([]).outliner
 
     def features(self, index):
         if index in self.unreadable:
