@@ -30,6 +30,9 @@ class InstanceParameters:
         member_quality: The quality that the members of a group need.
         member_gap: How much less similar to the class than their group they may be.
         clean_quality: A mask of this quality counts as half of its region, however many it touches.
+        whole_quality: The quality that a mask needs to join the parts of an occluded object.
+        widest_gap: The widest occluder, as a share of the object's size.
+        convexity: The share of its convex hull that such an object fills.
     """
 
     zoom_patches: int = 800
@@ -48,6 +51,9 @@ class InstanceParameters:
     member_quality: float = 0.75
     member_gap: float = 0.07
     clean_quality: float = 0.88
+    whole_quality: float = 0.7
+    widest_gap: float = 0.35
+    convexity: float = 0.94
 
 
 FULL_SIZE = 20  # patches
@@ -60,7 +66,7 @@ def select(
     patch: float,
     p: InstanceParameters,
 ) -> list[tuple[int, int, float]]:
-    """Return the instances, the best first, each as (proposal, class, score).
+    """Return the instances, each as (proposal, class, score).
 
     Args:
         covers: The matcher's (classes, h, w) covers, from 0 to 1.
@@ -96,6 +102,11 @@ def select(
         is_wanted = (is_first or scores[i] >= p.least_score) and areas[i] > p.least_area * patch**2
         if is_wanted and is_free and not is_group(i, shared, quality, similarity, p):
             chosen.append(i)
+    for i in np.flatnonzero(quality > p.whole_quality):
+        parts = [j for j in chosen if shared[i, j] > 0.8 * areas[j] and classes[j] == classes[i]]
+        is_union = len(parts) > 1 and shared[i, chosen].sum() > 0.85 * areas[i]
+        if is_union and is_occluded(masks[parts], p):
+            chosen, scores[i] = [j for j in chosen if j not in parts] + [i], scores[parts].max()
     return [(int(i), int(classes[i]), float(np.sqrt(scores[i] * quality[i]))) for i in chosen]
 
 
@@ -119,6 +130,17 @@ def is_group(
             members.append(i)
     filled = inside[members] @ quality[members]
     return len(members) > 1 and filled > 0.95 * areas[index] * quality[index]
+
+
+def is_occluded(parts: np.ndarray, p: InstanceParameters) -> bool:
+    """Tell whether (N, h, w) masks are apart, and make one convex shape if the gaps are closed."""
+    union = parts.any(axis=0)
+    side = round(p.widest_gap * np.sqrt(np.count_nonzero(union))) | 1
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+    closed = cv2.morphologyEx(np.pad(union, side).view(np.uint8), cv2.MORPH_CLOSE, disc)
+    hull = cv2.fillConvexPoly(closed * 0, cv2.convexHull(cv2.findNonZero(closed)), 1)
+    near = [cv2.dilate(part.view(np.uint8), np.ones((3, 3), np.uint8)) for part in parts]
+    return np.sum(near, axis=0).max() == 1 and closed.sum() > p.convexity * hull.sum()
 
 
 def _share(mask: np.ndarray, numbers: np.ndarray, areas: np.ndarray) -> float:

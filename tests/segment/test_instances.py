@@ -7,7 +7,7 @@ import maskwright as mw
 from maskwright.metrics import iou
 from maskwright.pipelines.photo_sets import _with_shared_classes
 from maskwright.tracking.proposals import Proposals
-from maskwright.tracking.selection import InstanceParameters, select
+from maskwright.tracking.selection import InstanceParameters, is_occluded, select
 
 CAT, CUP = 3, 7
 NAMES = {CAT: "cat", CUP: "cup"}
@@ -77,6 +77,15 @@ def test_parts_that_are_unlike_the_whole_do_not_split_it():
     spans = [(10, 70), (10, 40), (40, 70)]
     assert chosen(spans, (10, 70), [0.8, 0.7, 0.7]) == spans[:1]
     assert chosen(spans, (10, 70), [0.8, 0.7, 0.7], member_gap=1) == spans[1:]
+
+
+def test_parts_that_an_occluder_splits_are_one_object():
+    def disc(x):
+        return np.hypot(*(np.indices((50, 100)) - np.reshape((25, x), (2, 1, 1)))) < 18
+
+    halves = disc(50) & np.array([np.arange(100) < 47, np.arange(100) > 52])[:, None]
+    assert is_occluded(halves, InstanceParameters())
+    assert not is_occluded(np.array([disc(30), disc(70)]), InstanceParameters())
 
 
 def test_every_object_of_a_heap_is_kept():
