@@ -176,7 +176,8 @@ class Editor:
 
     def _known(self, index: int) -> dict[int, int]:
         """Return the class of each object that is marked in the same clip, by its id."""
-        workspace, known = self.workspace, {}
+        workspace = self.workspace
+        known: dict[int, int] = {}
         if workspace.is_tracked():
             folder = workspace.photos[index].name.rpartition("/")[0]
             for other in workspace.marks.entries():

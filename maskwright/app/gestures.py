@@ -42,9 +42,9 @@ class Gesture(BaseModel):
     number: ClassNumber = 1
     exact: bool = False
     view: Corners | None = None
-    target: int | None = Field(None, ge=1, le=MAX_ID)
+    target: int | None = Field(default=None, ge=1, le=MAX_ID)
     fresh: bool = False
-    choice: int = Field(0, ge=0)
+    choice: int = Field(default=0, ge=0)
     again: bool = False
     hover: bool = False
 
@@ -66,7 +66,7 @@ class Gesture(BaseModel):
         box = box.widened(thickness / 2 + 1, shape) & view
         mask = np.zeros(box.shape, np.uint8)
         if box.area:
-            cv2.polylines(mask, [line - np.int32(box[:2])], False, 1, thickness)
+            cv2.polylines(mask, [line - np.array(box[:2], np.int32)], False, 1, thickness)
         return Object.from_mask(0, category, mask, box)
 
 
@@ -116,7 +116,8 @@ def request_of(gesture: Gesture, stroke: Stroke, drawing: Drawing) -> Request:
     else:
         own = [item for item in drawing.objects if item.id == stroke.paint.id]
         others = [item for item in drawing.objects if item.id != stroke.paint.id]
-    inside, outside = [], []
+    inside: list[Object] = []
+    outside: list[Object] = []
     for old in drawing.strokes:
         is_own = old.tool == "object" and any(item.id == old.paint.id for item in own)
         is_contrary = is_own == (stroke.tool == "background")

@@ -18,7 +18,7 @@ def outline(mask: np.ndarray, place: Box, is_exact: bool = False) -> Outline:
     Each is [x, y, x, y, ...], counted in steps from `left` and `top`. Exact ones run along the
     pixels' borders, and the others through the edge pixels' centres.
     """
-    pixels = np.ascontiguousarray(mask).view(np.uint8)
+    pixels: np.ndarray = np.ascontiguousarray(mask).view(np.uint8)
     if is_exact:  # at twice the size, each edge pixel's centre lies next to one corner
         pixels = cv2.resize(pixels, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     contours = cv2.findContours(pixels, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]

@@ -81,6 +81,7 @@ class Overview:
 
     def _row(self, index: int, mark: dict[str, Any] | None) -> dict[str, Any]:
         status, (height, width) = self.workspace.status(index), self.workspace.photos[index].shape
+        digest = mark["digest"] if mark else None
         if mark and not is_applied(self.workspace, index):  # the mark is newer than the result
             classes, is_empty = tuple(mark["classes"]), not (mark["classes"] or mark["drawn"])
             status = replace(status, confidence=None, is_doubtful=False)
@@ -89,7 +90,7 @@ class Overview:
             "width": width,
             "height": height,
             "file": status.photo_version,
-            "stamp": stamp_of(status.version, status.photo_version, mark and mark["digest"]),
+            "stamp": stamp_of(status.version, status.photo_version, digest),
             "result": status.version is not None,
             "marked": status.is_marked,
             "retouched": status.is_retouched,

@@ -160,7 +160,7 @@ def _photo_routes(editor: Editor, jobs: Jobs) -> APIRouter:
         jobs.make_way()
         editor.prepare(index, screen.view)
         jobs.make_way()
-        if screen.next in range(len(editor.workspace.photos)):
+        if screen.next is not None and 0 <= screen.next < len(editor.workspace.photos):
             jobs.when_idle(partial(editor.prepare, screen.next, None))
 
     @routes.post("/preview")
