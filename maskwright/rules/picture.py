@@ -170,7 +170,8 @@ class PictureRules:
         if len(values) > 2 and (self.is_lossy or not is_small):
             runs = Runs(grey[..., None])
             if self.is_lossy or exact_regions(grey[..., None], runs) is None:
-                if (regions := flat_regions(grey[..., None], runs, self.is_dithered)) is not None:
+                regions = flat_regions(grey[..., None], runs, self.is_dithered)
+                if regions and not shaded.is_dim_photo(counts, len(regions.colours)):
                     return self._soft_grey(grey, regions)
                 if not (self.is_array and values[-1] < 2 * VISIBLE):
                     return self._shaded(grey[..., None])

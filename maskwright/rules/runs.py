@@ -9,6 +9,7 @@ from maskwright.legend import Colour
 
 STEP = 8  # the longest run that can be a step of a soft edge
 NOISE = 56  # the most by which noise or dither moves a pixel from its neighbours
+CLASSES = 48  # the most class numbers in a mask whose thin ones may look like shades
 SHADES = 0.25  # the share of shades among the colours from which a picture is not exact
 
 
@@ -66,12 +67,40 @@ def exact_regions(picture: np.ndarray, rows: Runs) -> Regions | None:
         runs = np.bincount(rows.which) + np.bincount(columns.which)
         steps, specks = rows.steps_and_specks() + columns.steps_and_specks()
         is_shade = steps + specks > 0.5 * runs
-        # A lone shade may be a thin class, unless it is scattered as dither is.
-        is_dither = (is_shade & (specks > 0.2 * runs.sum())).any() and picture.shape[2] > 1
-        if is_shade.sum() >= max(SHADES * count, 1 if is_dither else 2):
+        # A lone shade may be a thin class, unless it is dither or the edge that halving leaves.
+        is_dither = (specks > 0.2 * runs.sum()) & (picture.shape[2] > 1)
+        is_hairline = np.bincount(rows.which, rows.lengths) <= runs
+        is_sure = is_shade & (is_dither | (is_hairline & _are_halfway(rows.colours, is_shade)))
+        # Class numbers lie so close together that thin classes and outlines look like noise.
+        gaps = np.diff(rows.colours[~is_shade, 0])
+        are_numbers = (
+            picture.shape[2] == 1
+            and count <= CLASSES
+            and (gaps <= STEP).any()
+            and not is_gradual(rows)
+        )
+        if is_sure.any() or is_shade.sum() >= max(
+            (1 - SHADES if are_numbers else SHADES) * count, 2
+        ):
             return None
     colours = [tuple(colour) for colour in rows.colours.tolist()]
     return Regions(rows.paint(np.arange(count).astype(np.uint8)), colours, True)
+
+
+def _are_halfway(colours: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """Mark those of the `asked` colours that lie halfway between two distant ones.
+
+    Black and white do not count, since the grey between them is a trimap's.
+    """
+    first, second = (colours[side] for side in np.triu_indices(len(colours), 1))
+    gaps = abs(first - second)
+    sums = (first + second)[(gaps.max(1) > 2 * NOISE) & (gaps.min(1) < 255)]
+    return np.array(
+        [
+            is_asked and (abs(sums - 2 * colour).max(1) <= 2).any()
+            for colour, is_asked in zip(colours, asked, strict=True)
+        ]
+    )
 
 
 def is_dithered(picture: np.ndarray, count: int) -> bool:

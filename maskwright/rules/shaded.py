@@ -10,6 +10,7 @@ from maskwright.rules.shades import APART, LEVEL, is_crest, near, reduced
 
 REPAINT = "paint the objects in flat colours on black, and save them as PNG"
 PHOTO = f"it looks like a photo, not a mask; {REPAINT}"
+DIM = 96  # the grey below which the shading of a photo is too faint to tell it by
 PAPER = 0.05  # the least share of a picture that the paper around a cut-out covers
 
 
@@ -35,6 +36,11 @@ def object_in(
             remedy = f" if all the rest is one object, or {REPAINT}"
             raise DoubtError(name, cause, [paper], remedy)
     raise InputError(f"{name}: {PHOTO}")
+
+
+def is_dim_photo(counts: np.ndarray, levels: int) -> bool:
+    """Tell from its histogram that a dark picture is not made of so few `levels` as it seems."""
+    return not counts[DIM:].any() and np.sort(counts)[-levels:].sum() < 0.7 * counts.sum()
 
 
 def _has_grey_objects(grey: np.ndarray) -> bool:

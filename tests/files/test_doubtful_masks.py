@@ -159,7 +159,7 @@ def test_class_numbers_over_254_keep_their_number_as_a_name(save):
     assert np.array_equal(objects.masks[1], DISC)
 
 
-@pytest.mark.parametrize("gain", [1, 0.4, 0.1, 0.025])
+@pytest.mark.parametrize("gain", [1, 0.4, 0.17, 0.1, 0.025])
 @pytest.mark.parametrize("sample", [samples.camera, samples.coins, samples.moon])
 def test_a_grey_photo_is_no_mask(save, sample, gain):
     with pytest.raises(InputError, match="looks like a photo"):

@@ -85,6 +85,12 @@ def test_class_numbers_may_be_repeated_in_every_channel(save, tmp_path):
     assert np.array_equal(read_mask(tmp_path / "m.png"), LABELS)
 
 
+def test_thin_gaps_and_classes_among_class_numbers_are_no_noise(save):
+    labels = np.uint8([2, 3, 5, 17, 22, 62])[X // 30]
+    labels[:, 29::30], labels[20:100, 100] = 0, 13
+    assert np.array_equal(read_mask(save("m.png", labels)), labels)
+
+
 def test_strokes_may_have_16_bits(tmp_path):
     colours = np.uint16([(0, 0, 0), (0, 50_000, 0), (0, 0, 65_535)])  # blue, green, red
     cv2.imwrite(str(tmp_path / "s.png"), colours[LABELS])
@@ -106,7 +112,7 @@ def test_16_bit_colour_is_read_in_any_layout_of_tiff(tmp_path, order, options):
 
 
 def test_a_tiff_of_float_colours_names_the_remedy(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", PHOTO / np.float32(255))
+    tifffile.imwrite(tmp_path / "a.tif", PHOTO / np.float32(255), photometric="rgb")
     with pytest.raises(InputError, match=r"float colours.*save it with 8 or 16 bits"):
         read_photo(tmp_path / "a.tif")
 

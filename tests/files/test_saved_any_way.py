@@ -12,7 +12,7 @@ PAINTS = [
     *((128, 0, 0), (250, 128, 114), (128, 128, 128)),
 ]
 VOC = [0, 0, 0, 128, 0, 0, 0, 128, 0, 128, 128, 0, 0, 0, 128]
-HARD = [208, 304, 511, 567, 584, 653, 780]  # each needs a rule that the first 200 seeds do not
+HARD = [208, 304, 511, 567, 584, 653, 780, 5065, 5170]  # seeds that need rarer rules
 
 
 def draw_objects(random):

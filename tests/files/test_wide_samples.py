@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from skimage import data
 
+import maskwright as mw
 from maskwright.arrays import as_photo, opaque_of
 from maskwright.files.images import read_header, read_opaque, read_photo, read_samples
 from maskwright.files.photos import find_photos
@@ -79,6 +81,20 @@ def test_transparent_pixels_are_in_no_mark(save, photo, tmp_path, mode):
     mark = save("a.png", np.mgrid[:48, :72][0] > 20)
     [item] = MarkReader().open(find_photos(tmp_path / "set"), [mark])[0].objects
     assert item.box == (0, 21, 30, 48)
+
+
+def test_the_functions_leave_transparent_pixels_out():
+    y, x = np.mgrid[:150, :226]
+    mask, opaque = np.hypot(y - 75, x - 110) < 55, x < 110
+    photo = np.where(mask[..., None], data.chelsea()[::2, ::2], np.uint8((40, 90, 200)))
+    rgba = np.dstack([photo, opaque * np.uint8(255)])
+    results = [
+        mw.segment_set([photo, rgba], {0: mask}, quality="fast")[1],
+        mw.find_objects([photo, rgba], {0: mask}, quality="fast")[1].class_map(),
+        mw.refine(rgba, mask),
+        mw.saliency(rgba),
+    ]
+    assert [(one[opaque].any(), one[~opaque].any()) for one in results] == [(True, False)] * 4
 
 
 def test_a_photo_without_transparency_has_no_such_region(save, photo):
