@@ -60,31 +60,27 @@ class Runs:
 def exact_regions(picture: np.ndarray, rows: Runs) -> Regions | None:
     """Return the picture's own colours, unless many of them are only shades of the others."""
     count = len(rows.colours)
-    if count > 256:
+    if count > 256 or (count > 2 and _has_shades(picture, rows)):
         return None
-    if count > 2:
-        columns = Runs(np.atleast_3d(cv2.transpose(picture)))
-        runs = np.bincount(rows.which) + np.bincount(columns.which)
-        steps, specks = rows.steps_and_specks() + columns.steps_and_specks()
-        is_shade = steps + specks > 0.5 * runs
-        # A lone shade may be a thin class, unless it is dither or the edge that halving leaves.
-        is_dither = (specks > 0.2 * runs.sum()) & (picture.shape[2] > 1)
-        is_hairline = np.bincount(rows.which, rows.lengths) <= runs
-        is_sure = is_shade & (is_dither | (is_hairline & _are_halfway(rows.colours, is_shade)))
-        # Class numbers lie so close together that thin classes and outlines look like noise.
-        gaps = np.diff(rows.colours[~is_shade, 0])
-        are_numbers = (
-            picture.shape[2] == 1
-            and count <= CLASSES
-            and (gaps <= STEP).any()
-            and not is_gradual(rows)
-        )
-        if is_sure.any() or is_shade.sum() >= max(
-            (1 - SHADES if are_numbers else SHADES) * count, 2
-        ):
-            return None
     colours = [tuple(colour) for colour in rows.colours.tolist()]
     return Regions(rows.paint(np.arange(count).astype(np.uint8)), colours, True)
+
+
+def _has_shades(picture: np.ndarray, rows: Runs) -> bool:
+    """Tell whether some colours come from soft edges, noise or dither."""
+    columns, is_grey = Runs(np.atleast_3d(cv2.transpose(picture))), picture.shape[2] == 1
+    runs = np.bincount(rows.which) + np.bincount(columns.which)
+    steps, specks = rows.steps_and_specks() + columns.steps_and_specks()
+    is_shade = steps + specks > 0.5 * runs
+    # A lone shade may be a thin class, unless it is dither or the edge that halving leaves.
+    is_hairline = np.bincount(rows.which, rows.lengths) <= runs
+    is_dither = not is_grey and (specks[is_shade] > 0.2 * runs.sum()).any()
+    if is_dither or _are_halfway(rows.colours, is_shade & is_hairline).any():
+        return True
+    # Class numbers lie so close together that thin classes and outlines look like noise.
+    are_close = (np.diff(rows.colours[~is_shade & ~is_hairline, 0]) <= STEP).any()
+    are_numbers = is_grey and are_close and len(runs) <= CLASSES and not is_gradual(rows)
+    return bool(is_shade.sum() >= max((1 - SHADES if are_numbers else SHADES) * len(runs), 2))
 
 
 def _are_halfway(colours: np.ndarray, asked: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ def is_dim_photo(counts: np.ndarray, levels: int) -> bool:
 def _has_grey_objects(grey: np.ndarray) -> bool:
     """Tell whether much of what is lit is grey, and no slope between black and white."""
     is_grey = is_crest(grey[..., None]) & (grey > 48) & (grey < 255 - 48)
-    return np.count_nonzero(is_grey) > 0.1 * np.count_nonzero(grey > 48)
+    return bool(np.count_nonzero(is_grey) > 0.1 * np.count_nonzero(grey > 48))
 
 
 def _is_map(grey: np.ndarray, is_told: bool) -> bool:

@@ -169,7 +169,7 @@ def _is_sliver(smooth: np.ndarray, colours: list[np.ndarray], place: int) -> boo
 def _is_step(smooth: np.ndarray, colours: list[np.ndarray], place: int) -> bool:
     """Tell whether a colour occurs only between two others, of which it is a mix."""
     own = near(smooth, colours[place], APART)
-    return own.any() and any(
+    return bool(own.any()) and any(
         np.all([_grown(near(smooth, end, APART), 12)[own] for end in pair], axis=0).mean() > FLAT
         for pair in _mixed_from(colours, place)
     )

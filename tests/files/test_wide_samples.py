@@ -90,7 +90,7 @@ def test_the_functions_leave_transparent_pixels_out():
     rgba = np.dstack([photo, opaque * np.uint8(255)])
     results = [
         mw.segment_set([photo, rgba], {0: mask}, quality="fast")[1],
-        mw.find_objects([photo, rgba], {0: mask}, quality="fast")[1].class_map(),
+        mw.find_objects([photo, rgba], {0: mw.Objects([mask])}, quality="fast")[1].class_map(),
         mw.refine(rgba, mask),
         mw.saliency(rgba),
     ]
