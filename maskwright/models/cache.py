@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+import zlib
 from contextlib import suppress
 from hashlib import sha256
 from importlib.metadata import version
@@ -31,13 +32,19 @@ def exported_graphs(module: str, library: str, weights: Path) -> dict[str, bytes
         return graphs
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-    if not os.access(folder, os.W_OK):  # as in some containers: each process exports for itself
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):  # as in some containers
+        print(
+            f"{folder}: cannot write there, so each run prepares its networks again. "
+            "Set MASKWRIGHT_CACHE to a writable folder.",
+            file=sys.stderr,
+        )
         with TemporaryDirectory() as scratch:
             return _export(module, weights, Path(scratch, path.name))
     with FileLock(folder / f"{name}.lock"):
         for other in folder.glob(f"{name}-*"):
-            if other.stat().st_mtime < time.time() - KEPT_SECONDS:
-                other.unlink()
+            with suppress(OSError):  # it may be another user's
+                if other.stat().st_mtime < time.time() - KEPT_SECONDS:
+                    other.unlink()
         return _read(path) or _export(module, weights, path)
 
 
@@ -57,7 +64,7 @@ def _read(path: Path) -> dict[str, bytes]:
     try:
         with ZipFile(path) as archive:
             return {name: archive.read(name) for name in archive.namelist()}
-    except (OSError, BadZipFile, EOFError, NotImplementedError, RuntimeError, ValueError):
+    except (OSError, BadZipFile, EOFError, RuntimeError, ValueError, zlib.error):
         return {}
 
 

@@ -1,5 +1,6 @@
 """Running a network's graphs: as int8 in ONNX Runtime on a CPU, and in torch anywhere else."""
 
+import ctypes
 import os
 import threading
 from collections.abc import Callable
@@ -40,16 +41,30 @@ class Network:
             checked_device(device)
         self.device, self._definition = device, definition
         self._file = find_weights(definition.model, weights)
-        self._lock = threading.Lock()
-        self._starters: dict[str, Callable[[], Call]] = {}
-        self._calls: dict[str, Call] = {}
+        self._reset()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._abandon)
 
     def run(self, graph: str, *inputs: np.ndarray) -> list[np.ndarray]:
         with self._lock:
             if graph not in self._calls:
                 self._starters = self._starters or self._load()
-                self._calls[graph] = self._starters.pop(graph)()
+                self._calls[graph] = self._starters[graph]()
+                del self._starters[graph]  # only now, as the start may be interrupted
         return self._calls[graph](*inputs)
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._starters: dict[str, Callable[[], Call]] = {}
+        self._calls: dict[str, Call] = {}
+
+    def _abandon(self) -> None:
+        """Start anew in a forked child, and never free the parent's sessions, not even at exit.
+
+        A session that is freed waits for its threads, and a child has none of them.
+        """
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._calls))
+        self._reset()
 
     def _load(self) -> dict[str, Callable[[], Call]]:
         module, library = self._definition.module, self._definition.library
@@ -77,8 +92,6 @@ def _onnx_call(graph: bytes) -> Call:
 
 
 _network = cache(Network)
-if hasattr(os, "register_at_fork"):  # a child has none of the runtime's threads
-    os.register_at_fork(after_in_child=_network.cache_clear)
 
 
 def load_network(definition: Definition, device: str | None, weights: Folder) -> Network:

@@ -62,6 +62,22 @@ def test_later_runs_do_not_import_torch():
     assert python(code).stdout == "False\n"
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+def test_a_forked_child_runs_a_network_that_its_parent_ran_and_ends():
+    code = """if True:
+        import os, signal, sys, time, numpy as np
+        from maskwright.models.dino import load_backbone
+        photo = np.random.default_rng(0).integers(0, 255, (40, 60, 3), np.uint8)
+        expected = load_backbone("cpu").encode(photo, 50)
+        time.sleep(0.2)  # until the runtime's threads wait
+        if not (child := os.fork()):
+            sys.exit(not np.array_equal(load_backbone("cpu").encode(photo, 50), expected))
+        signal.signal(signal.SIGALRM, lambda *_: os.kill(child, signal.SIGKILL))
+        signal.alarm(60)
+        print(os.waitpid(child, 0)[1])"""
+    assert python(code, OMP_NUM_THREADS="2").stdout == "0\n"
+
+
 TINY = """
 import torch
 from maskwright.models.graph import Graph
@@ -73,12 +89,22 @@ def graphs(weights):
 """
 
 
-def test_the_cache_is_built_once_and_again_when_damaged_or_outdated(tmp_path, monkeypatch):
+@pytest.fixture
+def weights(tmp_path, monkeypatch):
     monkeypatch.setenv("MASKWRIGHT_CACHE", str(tmp_path / "cache"))
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "tiny_network.py").write_text(TINY)
     (weights := tmp_path / "weights").write_text("first")
+    return weights
 
+
+def test_a_cache_that_cannot_be_written_is_named_and_done_without(tmp_path, weights, capsys):
+    (tmp_path / "cache").write_text("not a folder")
+    assert list(cache.exported_graphs("tiny_network", "numpy", weights)) == ["double"]
+    assert "MASKWRIGHT_CACHE" in capsys.readouterr().err
+
+
+def test_the_cache_is_built_once_and_again_when_damaged_or_outdated(tmp_path, weights):
     def load(_=None):
         return cache.exported_graphs("tiny_network", "numpy", weights)
 
