@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 
 from maskwright.metrics import iou
+from maskwright.regions import touching
 from maskwright.resampling import resize, shrink
 from maskwright.tracking.crops import outline_length
 from maskwright.tracking.parameters import CarryParameters
-from maskwright.tracking.pieces import pieces
 
 SIDE, TRIAL_SIDE = 800, 200  # the longer side at which flow is computed, and first tried
 SURE = 12  # the logit of a carried pixel
@@ -94,6 +94,5 @@ def _thick_differences(carried: np.ndarray, outlined: np.ndarray, radius: int) -
         cv2.morphologyEx(carried.view(np.uint8), kind, disc)
         for kind in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN)
     )
-    numbers, areas = pieces((carried != outlined) & (closed == opened))
-    cores = cv2.erode((numbers > 0).view(np.uint8), np.ones((4, 4), np.uint8))
-    return (np.bincount(numbers[cores > 0], minlength=len(areas)) > 0)[numbers]
+    differs = (carried != outlined) & (closed == opened)
+    return touching(differs, cv2.erode(differs.view(np.uint8), np.ones((4, 4), np.uint8)) > 0)

@@ -11,7 +11,7 @@ import numpy as np
 
 from maskwright.models.sam import CELL, STEP, Embedding, Sam
 from maskwright.objects import Box
-from maskwright.resampling import halve, resize, shrink
+from maskwright.resampling import shrink, shrunk
 
 LEAST_CELLS = 300  # with fewer, the network no longer recognises objects
 MOST_ZOOM = 3.0  # enlarging a photo further shows nothing new
@@ -28,11 +28,9 @@ class Crop:
     """
 
     def __init__(self, sam: Sam, photo: np.ndarray, box: Box, cells: float):
-        self.sam, self.box, part = sam, box, box.of(photo)
+        self.sam, self.box = sam, box
         height, width = encoded_size(box, cells)
-        while part.shape[0] >= 2 * height and part.shape[1] >= 2 * width:
-            part = halve(part)  # much quicker than any other ratio
-        self._picture = resize(part, height, width)
+        self._picture = shrunk(box.of(photo), height, width)
         self._embedding: Embedding | None = None
         self.logits_shape = height // 4, width // 4
         self.digest = height, blake2b(self._picture.data).digest()

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from maskwright.models.sam import NO_PROMPT, Embedding, Memory, Sam
+from maskwright.regions import dilated
 from maskwright.resampling import resize
 from maskwright.tracking.crops import Crop
 
@@ -28,8 +28,7 @@ def remember(crop: Crop, mask: np.ndarray, pointer: np.ndarray = NO_POINTER) -> 
     """Remember an object by its soft mask over the crop, which may have any size."""
     memory = crop.sam.memorise(crop.embedding, mask, pointer)
     cells = (memory.covers > 0.02 * memory.covers.max()).reshape(crop.embedding.grid)
-    near = cv2.dilate(cells.view(np.uint8), np.ones((2 * SURROUNDINGS + 1,) * 2, np.uint8))
-    return memory.part(near.ravel() > 0)
+    return memory.part(dilated(cells, SURROUNDINGS).ravel())
 
 
 def remember_mark(crop: Crop, mask: np.ndarray) -> Memory:

@@ -12,6 +12,7 @@ import numpy as np
 from maskwright.metrics import iou
 from maskwright.models.sam import BACKGROUND, Sam
 from maskwright.objects import Box, Object
+from maskwright.regions import signed_distance
 from maskwright.resampling import resize
 from maskwright.threads import run_each
 from maskwright.tracking.carry import MarkedView
@@ -189,7 +190,5 @@ class Tracker:
 
 def _nearness(expected: np.ndarray) -> np.ndarray:
     """Rate each pixel by how deep it lies inside the expected mask, or how far outside."""
-    inside, outside = (
-        cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 3) for side in (expected, ~expected)
-    )
-    return 4 * np.tanh(inside / 20) * 0.1 - outside.clip(max=100)
+    distance = signed_distance(expected)
+    return np.where(distance > 0, 0.4 * np.tanh(distance / 20), distance.clip(min=-100))
