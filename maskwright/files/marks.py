@@ -140,7 +140,9 @@ def _add_strokes(marks: Marks, index: int, photo: Photo, files: list[Path]) -> s
     """Add strokes to a photo's mark. Return the class numbers that it then shows, and 0."""
     mark = marks.marks.get(index) or Mark()
     for path in files:
-        if mark.is_blank and (drawing := read_drawing(path)):
+        drawing = read_drawing(path) if mark.strokes is None else None
+        # The page's drawing holds the prior as it was mended there, so it takes the prior's place.
+        if drawing and (mark.is_blank or not drawing.awaits_object):
             mark = _drawn_mark(drawing, marks, photo)
             continue
         strokes = read_strokes(path, photo.shape)

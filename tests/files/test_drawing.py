@@ -4,7 +4,9 @@ from PIL import Image, PngImagePlugin
 
 from maskwright import InputError
 from maskwright.files.drawing import Drawing, Stroke, encode_drawing, read_drawing
+from maskwright.files.marks import read_marks
 from maskwright.files.masks import encode_strokes, read_strokes
+from maskwright.files.photos import find_photos
 from maskwright.objects import Category, Objects
 
 MASKS = np.random.default_rng(0).random((3, 21, 35)) < 0.2
@@ -24,6 +26,13 @@ def test_a_drawing_comes_back_as_it_was_saved(file):
     assert drawing.objects.categories == OBJECTS.categories and drawing.names_instances
     assert np.array_equal(drawing.strokes[0].removed[0].mask, OBJECTS[2].mask)
     assert np.array_equal(read_strokes(file), 4 * MASKS[0])
+
+
+def test_a_drawing_takes_the_place_of_its_photos_prior(file, save, tmp_path):
+    save("set/a.jpg", np.zeros((21, 35, 3), np.uint8))
+    prior = save("priors/a.png", np.mgrid[:21, :35][1] < 9)
+    mark = read_marks(find_photos(tmp_path / "set"), [str(prior)], [str(file)]).marks[0]
+    assert np.array_equal(mark.objects.masks, MASKS) and mark.strokes is None
 
 
 def test_one_object_of_an_unnamed_class_is_no_instance():
