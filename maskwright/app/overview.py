@@ -27,7 +27,7 @@ _FORMATS = {
     "yolo": ("YOLO", "data.yaml", ["grow"]),
     "labelme": ("labelme", "a.json", ["grow"]),
     "voc": ("PASCAL VOC", "SegmentationClass/", ["grow"]),
-    "preview": ("Preview video", "preview.mp4", ["grow"]),
+    "preview": ("Preview video", "preview.webm", ["grow"]),
 }
 
 

@@ -1,7 +1,7 @@
 """One pass through a video: SAM 2.1 follows the objects, and the matcher finds lost ones again."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -32,11 +32,18 @@ class Follower:
     Args:
         marks: By frame, the objects to follow. Each id occurs once.
         index, objects: The frame to begin at, and its objects.
+        cuts: The frames that are known to begin a new shot. Other cuts are seen in the pictures.
     """
 
     def __init__(
-        self, segmenter: "Segmenter", marks: Mapping[int, Objects], index: int, objects: Objects
+        self,
+        segmenter: "Segmenter",
+        marks: Mapping[int, Objects],
+        index: int,
+        objects: Objects,
+        cuts: Collection[int] = (),
     ):
+        self._cuts = cuts
         self._segmenter, self._marks, quality = segmenter, marks, segmenter.quality
         enlarge = partial(full_size, p=quality.outline)
         self._tracker = Tracker(segmenter.outliner.sam, enlarge, quality.track)
@@ -54,8 +61,10 @@ class Follower:
     def step(self, index: int, frame: np.ndarray) -> tuple[Objects, float]:
         """Return the objects in the next frame, and the confidence in them."""
         tracker, before, self._thumbnail = self._tracker, self._thumbnail, thumbnail(frame)
+        earlier, later = sorted((self._last[0], index))
         is_cut = (
-            frame.shape[:2] != self._last[1].shape
+            any(earlier < cut <= later for cut in self._cuts)
+            or frame.shape[:2] != self._last[1].shape
             or continuity(before, self._thumbnail) < SAME_SHOT
         )
         if is_cut:

@@ -1,6 +1,6 @@
 """The main job: from masks of a few photos of a set to masks of all of them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import inf
@@ -119,6 +119,7 @@ class Segmenter:
         on_error: OnError | None = None,
         rough: bool = False,
         done: Mapping[int, Objects] | None = None,
+        cuts: Collection[int] = (),
     ) -> Iterator[Result]:
         """Yield a result per photo, in the order in which they are done.
 
@@ -130,11 +131,12 @@ class Segmenter:
             on_error: Called for an unreadable photo, which is then left out. By default it raises.
             rough: The marks are guesses, so their photos are masked anew like the others.
             done: Frames that were tracked from these marks before. Tracking goes on from them.
+            cuts: Frames that begin a new shot, however much they resemble the frame before.
         """
         wanted = set(range(len(self.photos)) if only is None else only)
         run = _Run(self, wanted, progress or (lambda *_: None), on_error)
         if self.track and not rough:
-            return run.deliver(run.tracked(marks, done or {}))
+            return run.deliver(run.tracked(marks, done or {}, cuts))
         return run.deliver(run.results(marks, rough))
 
 
@@ -156,13 +158,15 @@ class _Run:
                 self._progress("Masking", self._total - len(self._left), self._total)
                 yield result
 
-    def tracked(self, marks: Marks, done: Mapping[int, Objects]) -> Iterator[Result]:
+    def tracked(
+        self, marks: Marks, done: Mapping[int, Objects], cuts: Collection[int]
+    ) -> Iterator[Result]:
         """Yield results for the frames of a video."""
         objects_in(marks)
         photos = self._segmenter.photos
         known = {i: fitted(mark, photos[i].shape, f"prior {i}") for i, mark in marks.items()}
         read = partial(self._each, photos.__getitem__)
-        for index, *rest in track_video(self._segmenter, known, set(self._left), done, read):
+        for index, *rest in track_video(self._segmenter, known, set(self._left), done, read, cuts):
             yield Result(index, *rest, index in marks)
 
     def results(self, marks: Marks, rough: bool) -> Iterator[Result]:

@@ -1,7 +1,7 @@
 """The main job on a video: from marked frames to the same objects in every frame."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +23,7 @@ def track_video(
     wanted: Set[int],
     done: Mapping[int, Objects],
     read: Read,
+    cuts: Collection[int],
 ) -> Iterator[tuple[int, Objects, float]]:
     """Yield at least the `wanted` frames, each with its objects and the confidence in them.
 
@@ -35,7 +36,8 @@ def track_video(
         if any(not wanted.isdisjoint(leg) for leg in [[mark], *both])
     ]
     lent = {mark: lenders(ids, mark) for mark, _ in work}
-    carried = _carried(segmenter, marks, {mark: lent[mark] for mark in lent if ids[mark]}, read)
+    lacking = {mark: lent[mark] for mark in lent if ids[mark]}
+    carried = _carried(segmenter, marks, lacking, read, cuts)
     for mark, its_legs in work:
         objects = marks[mark].joined(carried[mark])
         yield mark, objects, 1.0
@@ -49,7 +51,7 @@ def track_video(
             places = [place for place, index in enumerate(leg) if index in wanted]
             first = next((at for at in range(places[0], 0, -1) if leg[at - 1] in done), 0)
             start = (leg[first - 1], done[leg[first - 1]]) if first else (mark, objects)
-            follower = Follower(segmenter, followed, *start)
+            follower = Follower(segmenter, followed, *start, cuts)
             for index, frame in read(leg[first : places[-1] + 1]):
                 yield index, *follower.step(index, frame)
 
@@ -59,6 +61,7 @@ def _carried(
     marks: Mapping[int, Objects],
     lent: Mapping[int, Mapping[int, int]],
     read: Read,
+    cuts: Collection[int],
 ) -> dict[int, list[Object]]:
     """Follow the objects that marks lack to those marks' frames, in one pass from each lender."""
     targets = defaultdict(set)
@@ -67,7 +70,7 @@ def _carried(
             targets[lender, 1 if mark > lender else -1].add(mark)
     carried = defaultdict(list)
     for (lender, step), stops in sorted(targets.items()):
-        follower = Follower(segmenter, {lender: marks[lender]}, lender, marks[lender])
+        follower = Follower(segmenter, {lender: marks[lender]}, lender, marks[lender], cuts)
         end = max(stops, key=lambda stop: step * stop)
         for index, frame in read(range(lender + step, end + step, step)):
             objects, _ = follower.step(index, frame)

@@ -182,9 +182,13 @@ class Exports:
         return remarks, failed
 
     def _records(self) -> dict[str, dict[str, Any]]:
+        """Return the exports to keep up to date. A finished one that the user deleted is not."""
         with self.store.lock:
             return {
-                f: record for f, record in self.store["exports"].items() if record["is_renewed"]
+                folder: record
+                for folder, record in self.store["exports"].items()
+                if record["is_renewed"]
+                if record["origin"] is None or (self.store.out / folder).is_dir()
             }
 
     def origin(self, masks: Masks) -> str:

@@ -50,6 +50,7 @@ class _Task:
     marks: dict[int, Mark]
     wanted: list[int]
     done: Masks
+    cuts: range  # when tracking, each frame from another clip is a shot of its own
 
 
 class Runner:
@@ -66,9 +67,6 @@ class Runner:
         self._command = command
         self._segmenter: tuple[Any, Segmenter] | None = None
         self._small: dict[int, np.ndarray] = {}
-
-    def is_tracked(self) -> bool:
-        return self.workspace.is_tracked()
 
     def load_models(self) -> None:
         """Load the networks, so that missing weights or a wrong device are named early."""
@@ -134,9 +132,10 @@ class Runner:
 
     def shares(self, todo: list[int], count: int) -> list[list[int]]:
         """Share photos among `count` processes. Frames that are tracked together stay together."""
-        if not self.is_tracked():
+        if not self.workspace.is_tracked():
             return [todo[rank::count] for rank in range(count)]
-        stretches, shares = defaultdict(list), [[] for _ in range(count)]  # type: Any, Any
+        stretches = defaultdict(list)
+        shares: list[list[int]] = [[] for _ in range(count)]
         for index in todo:
             stretches[self.workspace.origin(index)].append(index)
         for stretch in sorted(stretches.values(), key=len, reverse=True):
@@ -179,7 +178,7 @@ class Runner:
 
     def _task(self, part: Part, todo: set[int]) -> _Task | None:
         workspace, results = self.workspace, self.workspace.results
-        order = [*part.lent, *part.own] if self.is_tracked() else [*part.own, *part.lent]
+        order = [*part.lent, *part.own] if workspace.is_tracked() else [*part.own, *part.lent]
         own = set(part.own)
         wanted = [at for at, index in enumerate(order) if index in todo and index in own]
         if not wanted:
@@ -188,7 +187,8 @@ class Runner:
         marks = {at: workspace.marks.mark(i) for at, i in enumerate(order) if i in entries}
         ready = [at for at, i in enumerate(order) if i in own and not results.is_stale(i)]
         done = Masks(dict.fromkeys(ready, ""), lambda at: results.objects(order[at]))
-        return _Task(order, {at: mark for at, mark in marks.items() if mark}, wanted, done)
+        cuts = range(1, len(part.lent) + 1)
+        return _Task(order, {at: mark for at, mark in marks.items() if mark}, wanted, done, cuts)
 
     def _results(self, task: _Task, batch: Batch, progress: Progress) -> Iterator["Result"]:
         from maskwright.pipelines.marks import cut_marks
@@ -217,7 +217,7 @@ class Runner:
         if settings.config:
             yield from self._fine_tuned(segmenter.photos, priors, calls)
         else:
-            yield from segmenter.run(priors, rough=is_rough, done=task.done, **calls)
+            yield from segmenter.run(priors, rough=is_rough, done=task.done, cuts=task.cuts, **calls)
 
     def _fine_tuned(
         self, photos: Sequence[np.ndarray], priors: Mapping[int, Any], calls: dict[str, Any]
@@ -283,7 +283,7 @@ class Runner:
                 else {"quality": settings.quality}
             ),
             **({"cut": settings.cut} if drawn else {}),
-            "tracked": self.is_tracked(),
+            "tracked": workspace.is_tracked(),
             "instances": workspace.has_instances(),
             "everywhere": settings.everywhere,
         }

@@ -297,6 +297,18 @@ def test_an_export_never_lacks_the_pages_mends(cli, refused, truth):
         assert not workspace.stale() and not workspace.is_current()
 
 
+def test_an_export_that_was_deleted_is_neither_up_to_date_nor_made_again(cli, truth):
+    cli(*SEGMENT, "--format", "colmap", "--format", "rgba")
+    shutil.rmtree("out/rgba")
+    with page() as workspace:
+        assert workspace.exports() == {"colmap": True}
+        workspace.set_strokes(1, drawing(block()))
+        apply(workspace)
+    assert not Path("out/rgba").exists()
+    cli(*SEGMENT, "--format", "rgba", "--resume")
+    assert len(os.listdir("out/rgba")) == 3
+
+
 def test_a_mark_that_is_taken_back_leaves_nothing_behind(cli, truth, snapshot):
     cli(*SEGMENT)
     first = snapshot("out/masks")

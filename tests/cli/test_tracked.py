@@ -73,7 +73,7 @@ def test_a_correction_redoes_only_its_stretch(cli, write_clip, by_colour):
 
 def test_a_killed_run_goes_on_and_carries_the_mark_to_another_clip(cli, write_clip, monkeypatch):
     write_clip("clips/a.mp4", range(5))
-    write_clip("clips/b.mp4", [12, 13], cv2.resize(samples.hubble_deep_field(), (200, 96)))
+    write_clip("clips/b.mp4", [22, 23], np.roll(SCENE, 22, axis=1))  # it begins on a's background
     command = ("segment", "clips", "--prior", "a.mp4:0=0.png", "--quality", "fast", "-o", "out")
     save, run, saved, done = Batch.save, Segmenter.run, [], []
 
@@ -91,6 +91,6 @@ def test_a_killed_run_goes_on_and_carries_the_mark_to_another_clip(cli, write_cl
         assert cli(*command).code == 130
     monkeypatch.setattr(Segmenter, "run", watched)
     assert cli(*command, "--resume", "--format", "preview").code == 0 and done == [[0, 1, 2], []]
-    for name, step in (("a/a_000004", 4), ("b/b_000000", 12), ("b/b_000001", 13)):
+    for name, step in (("a/a_000004", 4), ("b/b_000000", 22), ("b/b_000001", 23)):
         assert iou(read_mask(f"out/masks/{name}.png"), frame(step)[1]) > 0.85
-    assert list(Path("out/preview").rglob("*.mp4"))
+    assert Path("out/preview/preview.webm").exists()

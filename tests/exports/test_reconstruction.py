@@ -162,7 +162,7 @@ def test_the_preview_shows_each_mask_at_its_time(export, save):
     for n in range(4):
         save(f"photos/{n}.png", np.full((150, 200, 3), 90, np.uint8))
     folder = export("preview", [Objects([mask]) for mask in masks], times=[0, 0.04, 0.5, 0.54])
-    with av.open(str(folder / "preview.mp4")) as container:
+    with av.open(str(folder / "preview.webm")) as container:
         frames = list(container.decode(video=0))
     assert [frame.time for frame in frames] == pytest.approx([0, 0.04, 0.5, 0.54])
     for frame, mask in zip(frames, masks, strict=True):

@@ -17,12 +17,13 @@ from maskwright.objects import Category, Objects
 
 SIDE = 960
 PHOTO_SECONDS = 0.125  # how long a photo is shown that has no time of its own
-_FILE = "preview.mp4"
+_FILE = "preview.webm"
 _TICK = Fraction(1, 1000)
+_ENCODING = {"deadline": "realtime", "cpu-used": "8", "row-mt": "1", "crf": "33", "b": "0"}
 
 
 class Preview(Export):
-    """An H.264 video. Frames keep their times, and each shows its name."""
+    """A VP9 video. Frames keep their times, and each shows its name."""
 
     def set_files(self, results: Mapping[int, Objects], classes: Sequence[Category]) -> Files:
         if not (indices := sorted(results)):
@@ -33,12 +34,12 @@ class Preview(Export):
         steps = np.diff([self.times[i] if self.times is not None else 0 for i in indices])
         starts = np.cumsum([0, *np.where(steps > _TICK, steps, PHOTO_SECONDS)])
         buffer = io.BytesIO()
-        with av.open(buffer, "w", "mp4") as container:
+        with av.open(buffer, "w", "webm", options={"fflags": "bitexact"}) as container:
             rate = Fraction(1 / np.median(np.diff(starts)) if len(steps) else 1)
-            stream = container.add_stream("libx264", rate.limit_denominator(1001))
+            stream = container.add_stream("libvpx-vp9", rate.limit_denominator(1001))
             encoder = stream.codec_context
             encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
-            encoder.time_base, encoder.options = _TICK, {"preset": "veryfast", "crf": "25"}
+            encoder.time_base, encoder.options = _TICK, dict(_ENCODING)
             for index, start in zip(indices, starts, strict=True):
                 picture = self._drawn(index, results[index], width, height)
                 frame = av.VideoFrame.from_ndarray(picture, "rgb24")
