@@ -108,10 +108,15 @@ def begin(
     present = (index for index in results.indices if not results.source.is_gone(index))
     todo = [index for index in present if results.is_stale(index)]
     if results.folder == MASKS:
-        is_mixed = any(map(results.record, todo))
-        results.store.put("run", "work", {"is_mixed": is_mixed, "marks": _marks(results.store)})
+        note_work(results, todo)
         results.store.put("run", "photos", str(results.photos.root.resolve()))
     return todo
+
+
+def note_work(results: Results, todo: Iterable[int]) -> None:
+    """Record for `check_finished` the marks in force, and whether earlier masks await redoing."""
+    is_mixed = any(map(results.record, todo))
+    results.store.put("run", "work", {"is_mixed": is_mixed, "marks": _marks(results.store)})
 
 
 def check_finished(store: Store) -> None:

@@ -13,6 +13,7 @@ from maskwright.errors import InputError
 from maskwright.files.marks import Marks
 from maskwright.files.output import read_json
 from maskwright.objects import Category, Mark
+from maskwright.workspace.batch import note_work
 from maskwright.workspace.classes import add_classes, classes_of, legend_of, pack_class
 from maskwright.workspace.marks import STROKES
 from maskwright.workspace.results import MASKS, Results
@@ -123,6 +124,7 @@ def adopt_results(workspace: "Workspace") -> None:
                 marks.sources[index] = [store.out / results.name_of(index)]
     workspace.marks.give(marks, replaces_strokes=False)
     vouch(results, _up_to_date(workspace, recipe, latest), workspace.marks.digest)
+    note_work(results, workspace.stale())
     store.put("old", "is_adopted", True)
 
 

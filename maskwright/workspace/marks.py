@@ -107,6 +107,8 @@ class MarkBook:
     def _choose(self, index: int, learn_retouch: bool) -> tuple[str, Entry] | None:
         name, chosen = self.photos[index].name, None
         for table, entry in ((GIVEN, self.store[GIVEN].get(name)), (STROKES, self._strokes(index))):
+            if entry and chosen and chosen[1].get("strokes") == entry["digest"]:
+                continue  # the command was given these strokes too, to mend its prior
             if entry and self.source.shows(index, entry["view"]):
                 chosen = table, entry
                 if table == STROKES:  # they take the place of a prior that no longer fits
@@ -150,7 +152,8 @@ class MarkBook:
         add_classes(self.store, marks.categories.values() if files else ())
         for index, strokes in self._files.items() if replaces_strokes else ():
             name = self.photos[index].name
-            if name in given and given[name]["digest"] != earlier.get(name, {}).get("digest"):
+            is_new = name in given and given[name]["digest"] != earlier.get(name, {}).get("digest")
+            if is_new and not self._has_own_strokes(marks, index):
                 self.store.keep(strokes)
         before = _classes_in([*earlier.values(), *self._outside()])
         now = _classes_in([*given.values(), *outside.values()])
@@ -239,6 +242,10 @@ class MarkBook:
             files[f"{entry['digest']}.json"] = data
             if index < len(self.photos):
                 entry["over"] = self.results.content(index) if self.results.is_held(index) else None
+                if self._has_own_strokes(marks, index) and not read_drawing(
+                    self.strokes_path(index)
+                ):
+                    entry["strokes"] = self.store.content(self._strokes_name(index))
                 given[self.photos[index].name] = entry | {"view": self.source.view(index)}
             else:
                 photo = marks.outside[index - len(self.photos)]
@@ -246,6 +253,10 @@ class MarkBook:
                 files[copy] = photo.path.read_bytes()
                 outside[copy] = entry | {"copy": copy, "name": photo.name}
         return given, outside, files
+
+    def _has_own_strokes(self, marks: Marks, index: int) -> bool:
+        """Tell whether the photo's file in OUT/strokes is among those that were given for it."""
+        return self.strokes_path(index).resolve() in map(Path.resolve, marks.sources[index])
 
     def _outside(self) -> list[Entry]:
         return [self.store[OUTSIDE][key] for key in sorted(self.store[OUTSIDE])]

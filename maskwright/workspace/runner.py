@@ -217,7 +217,9 @@ class Runner:
         if settings.config:
             yield from self._fine_tuned(segmenter.photos, priors, calls)
         else:
-            yield from segmenter.run(priors, rough=is_rough, done=task.done, cuts=task.cuts, **calls)
+            yield from segmenter.run(
+                priors, rough=is_rough, done=task.done, cuts=task.cuts, **calls
+            )
 
     def _fine_tuned(
         self, photos: Sequence[np.ndarray], priors: Mapping[int, Any], calls: dict[str, Any]

@@ -108,3 +108,11 @@ def test_it_exports_as_before(cli):
     coco = json.loads(Path("command/coco/annotations.json").read_text())
     assert [one["name"] for one in coco["categories"]] == ["fig", "box"]
     assert cli(*COMMAND, "command", "--resume").code == 0
+
+
+def test_its_export_never_lacks_the_pages_mends(cli, refused):
+    export = ("export", "photos", "page", "-o", "elsewhere", "--overwrite", "--format", "colmap")
+    with open_workspace(Path("photos"), Path("page")) as workspace:
+        assert cli(*export).code == 0
+        workspace.unmark(2)
+    assert "marks have changed" in refused(*export)

@@ -456,3 +456,18 @@ def test_photos_that_stand_alone_can_be_done_piece_by_piece(cli, truth):
         cli("saliency", f"photos/{name}", "-o", "out", "--features", "lab", "--overwrite")
         Path("photos/a.jpg").unlink(missing_ok=True)
     assert sorted(os.listdir("out/maps")) == ["b.png", "c.png"]
+
+
+@pytest.mark.parametrize("is_from_page", [False, True])
+def test_strokes_in_out_that_are_given_with_a_prior_stay_and_count(cli, truth, is_from_page):
+    strokes = Path("out/strokes/a.png")
+    strokes.parent.mkdir(parents=True)
+    Image.fromarray(block()[..., None] * np.uint8([0, 255, 0])).save(strokes)
+    if is_from_page:
+        strokes.write_bytes(drawing(block()))
+    for how in ("--overwrite", "--overwrite", "--resume"):
+        assert cli(*SEGMENT, "--strokes", "out/strokes", how).code == 0 and strokes.exists()
+    with page() as workspace:
+        mark = workspace.mark(0)
+    assert np.array_equal(mark.objects.masks[0], block() if is_from_page else truth["a.jpg"])
+    assert is_from_page or np.array_equal(mark.strokes > 0, block())
