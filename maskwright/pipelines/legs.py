@@ -5,9 +5,29 @@ the marks, and a new mark changes only the frames that are nearer to it than to 
 """
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from itertools import count as count_from
 from itertools import pairwise
 
+from maskwright.objects import Objects
+
 Ids = Mapping[int, Collection[int]]  # the ids of the objects in each marked frame
+
+
+def with_distinct_ids(marks: Mapping[int, Objects]) -> dict[int, Objects]:
+    """Give a free id to each object whose id belongs to another class in an earlier frame.
+
+    Files with no track ids count each frame's objects from 1, so one id may be a cat and a cup.
+    """
+    keys = [(item.id, item.category.number) for at in sorted(marks) for item in marks[at]]
+    free = count_from(1 + max((id for id, _ in keys), default=0))
+    ids: dict[tuple[int, int], int] = {}
+    for id, kind in dict.fromkeys(keys):
+        ids[id, kind] = next(free) if id in ids.values() else id
+    return {
+        at: Objects.of(mark.shape, (replace(o, id=ids[o.id, o.category.number]) for o in mark))
+        for at, mark in marks.items()
+    }
 
 
 def legs(marks: Collection[int], count: int) -> Iterator[tuple[int, range, range]]:

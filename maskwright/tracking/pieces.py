@@ -25,7 +25,7 @@ def without_specks(logits: np.ndarray, least: float) -> np.ndarray:
     for sign in (1, -1):
         numbers, areas = pieces(sign * logits > 0)
         weak = np.bincount(numbers.ravel(), sign * logits.ravel(), len(areas)) < least
-        weak[[0, areas.argmax()]] = False
+        weak[0] = weak[areas.argmax()] = False
         logits = np.where(weak[numbers], np.float32(-2 * sign), logits)
     return logits
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from maskwright.objects import Box
-from maskwright.pipelines.legs import legs, sources
+from maskwright.objects import Box, Objects
+from maskwright.pipelines.legs import legs, sources, with_distinct_ids
 from maskwright.tracking.crops import crop_around, cut_sides, encoded_size, shared_crops
 from maskwright.tracking.pieces import contested, missed, without_crumbs, without_specks
 
@@ -82,3 +82,12 @@ def test_each_frame_is_tracked_once_from_its_nearest_mark(seed):
 
 def test_a_frame_also_depends_on_the_marks_of_the_objects_that_its_own_lacks():
     assert sources({0: {1, 2}, 4: {1}, 6: set()}, 7) == [(0,)] * 3 + [(0, 4)] * 3 + [(0, 4, 6)]
+
+
+def test_objects_of_different_classes_do_not_share_an_id():
+    def ids(marks):
+        return {at: [item.id for item in mark] for at, mark in with_distinct_ids(marks).items()}
+
+    classes = {9: [7], 0: [3, 3], 5: [7, 3], 7: []}
+    marks = {at: Objects(np.ones((len(row), 2, 2)), row) for at, row in classes.items()}
+    assert ids(marks) == ids(with_distinct_ids(marks)) == {0: [1, 2], 5: [3, 2], 7: [], 9: [3]}
