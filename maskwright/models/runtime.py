@@ -45,6 +45,11 @@ class Network:
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._abandon)
 
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._starters: dict[str, Callable[[], Call]] = {}
+        self._calls: dict[str, Call] = {}
+
     def run(self, graph: str, *inputs: np.ndarray) -> list[np.ndarray]:
         with self._lock:
             if graph not in self._calls:
@@ -52,11 +57,6 @@ class Network:
                 self._calls[graph] = self._starters[graph]()
                 del self._starters[graph]  # only now, as the start may be interrupted
         return self._calls[graph](*inputs)
-
-    def _reset(self) -> None:
-        self._lock = threading.Lock()
-        self._starters: dict[str, Callable[[], Call]] = {}
-        self._calls: dict[str, Call] = {}
 
     def _abandon(self) -> None:
         """Start anew in a forked child, and never free the parent's sessions, not even at exit.
