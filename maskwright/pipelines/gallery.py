@@ -41,8 +41,7 @@ class Gallery:
         if (view := self._wholes.get(index)) is None:
             view = self._ahead.pop(index, None) or self._encode([self._read(index)])[0]
             # The projection keeps as many bytes again for each view.
-            zooms = 2 * self._quality.zoom_patches / self._quality.patches
-            if keep and 2 * view.nbytes * (1 + zooms) * len(self._wholes) < CACHE_BYTES:
+            if keep and 2 * view.nbytes * len(self._wholes) < CACHE_BYTES:
                 self._wholes[index], self._zooms[index] = view, {}
         return view
 

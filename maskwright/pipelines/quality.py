@@ -13,13 +13,9 @@ class Quality:
 
     Attributes:
         patches: Patches in the view of a whole photo.
-        zoom_patches: Patches in the view of its objects. With 0, the matcher does not zoom.
-        second_pass: Mask the key photos again, once all of them are learnt.
     """
 
     patches: int = 600
-    zoom_patches: int = 0
-    second_pass: bool = False
     outline: OutlineParameters = field(default_factory=OutlineParameters)
     track: TrackParameters = field(default_factory=TrackParameters)
 

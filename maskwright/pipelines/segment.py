@@ -94,9 +94,7 @@ class Segmenter:
 
     def views(self, index: int) -> Views:
         """Read one photo, and return it with its views."""
-        patches = self.quality.zoom_patches
-        if self.instances and not self.track:
-            patches = max(patches, self.splitting.zoom_patches)
+        patches = self.splitting.zoom_patches if self.instances and not self.track else 0
         return self.gallery.views(index, self.photos[index], patches)
 
     def predictor(self, sample: Sequence[View]) -> Predictor:
@@ -206,8 +204,7 @@ class _Run:
 
         for index, prediction in self._grow(predictor, keys):
             # A photo that seems to lack a class is predicted again when more is known.
-            is_whole = len(prediction.objects.categories) == len(classes)
-            if is_whole and not segmenter.quality.second_pass:
+            if len(prediction.objects.categories) == len(classes):
                 yield Result(index, prediction.objects, prediction.confidence, False)
         for batch in gallery.batches(sorted(self._left)):
             yield from (result for _, result in self._each(predict, batch))
@@ -239,8 +236,6 @@ class _Run:
                 predictor.learn(views, prediction)
                 yield index, prediction
             waiting = [index for index in waiting if index not in batch]
-            if self._segmenter.quality.second_pass:
-                self._progress("Learning", len(keys) - len(waiting), len(keys))
 
     def _stage(self, name: str, job: Callable[[int], T], indices: list[int]) -> dict[int, T]:
         outcomes = {}
