@@ -80,7 +80,7 @@ def _say_marks(workspace: Workspace, marks: Marks) -> None:
     for index, entry in entries.items():
         name = entry.get("name") or photos[index].name
         if index not in marks.marks or workspace.marks.kind(index) not in (GIVEN, None):
-            count = len(entry["ids"])
+            count = len(entry["objects"])
             objects = f"{count or 'no'} object{'s' * (count > 1)}"
             lines.append(f"{entry['source']}: {objects} in {name}, as marked earlier in this OUT")
         if clips and index < len(photos):

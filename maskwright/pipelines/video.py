@@ -8,7 +8,7 @@ import numpy as np
 
 from maskwright.objects import Object, Objects
 from maskwright.pipelines.follow import Follower
-from maskwright.pipelines.legs import legs, lenders
+from maskwright.pipelines.legs import legs, lenders, with_distinct_ids
 
 if TYPE_CHECKING:
     from maskwright.pipelines.segment import Segmenter
@@ -29,6 +29,7 @@ def track_video(
 
     A leg begins at its mark, or else at the last of the frames in `done` that precede its work.
     """
+    marks = with_distinct_ids(marks)
     ids = {index: {item.id for item in mark} for index, mark in marks.items()}
     work = [
         (mark, [leg for leg in both if not wanted.isdisjoint(leg)])
@@ -46,7 +47,8 @@ def track_video(
         followed = {mark: marks[mark]}
         for lender in sorted(set(lent[mark].values())):
             own = [i for i in marks[lender] if lent[mark].get(i.id) == lender and i.id not in twice]
-            followed[lender] = Objects.of(marks[lender].shape, own)
+            if own:  # an empty mark would say that the objects are absent
+                followed[lender] = Objects.of(marks[lender].shape, own)
         for leg in its_legs:
             places = [place for place, index in enumerate(leg) if index in wanted]
             first = next((at for at in range(places[0], 0, -1) if leg[at - 1] in done), 0)

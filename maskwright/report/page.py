@@ -15,6 +15,12 @@ MAX_CARDS = 1000
 
 _NOT_FACTS = ("name", "result", "width", "height")
 _HEADINGS = {"confidence": "least certain first", "-changed": "most changed first"}
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 def render(
@@ -24,13 +30,7 @@ def render(
     cards = [
         _card(*pair) for pair in islice(zip(report["photos"], pictures, strict=True), MAX_CARDS)
     ]
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("report.html").render(
+    return _TEMPLATES.get_template("report.html").render(
         report=report,
         cards=cards,
         marks=[b64encode(jpeg).decode() for jpeg in marks],

@@ -378,7 +378,7 @@ def _summary(mark: Mark, digest: str, names_instances: bool) -> Entry:
     classes = {item.id: item.category.number for item in mark.objects or ()} | _started(mark)
     return {
         "digest": digest,
-        "ids": sorted(map(int, classes)),
+        "objects": sorted([int(id), int(number)] for id, number in classes.items()),
         "classes": sorted(set(map(int, classes.values()))),
         "instances": names_instances,
         "drawn": mark.is_drawn,

@@ -323,8 +323,11 @@ class Workspace:
         entries, origins = self.marks.entries(), [""] * len(self.photos)
         for part in self.parts():
             order, frames = [*part.lent, *part.own], map(self.source.digest, part.own)
-            clip = digest_of(shared, list(frames), [marks[index] for index in part.lent])
-            ids = {at: entries[index]["ids"] for at, index in enumerate(order) if index in entries}
+            # An object is known by its id and its class. The first class with an id keeps that id.
+            shown = {at: entries[i]["objects"] for at, i in enumerate(order) if i in entries}
+            ids = {at: [256 * id + number for id, number in shown[at]] for at in shown}
+            owners = dict(pair for at in reversed(shown) for pair in shown[at])
+            clip = digest_of(shared, list(frames), [marks[index] for index in part.lent], owners)
             reach = sources(ids, len(order))[len(part.lent) :]
             known = {
                 used: digest_of(clip, [marks[order[at]] for at in used]) for used in set(reach)

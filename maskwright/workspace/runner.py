@@ -296,7 +296,7 @@ class Runner:
 
     def _mark_row(self, index: int, name: str, entry: dict[str, Any]) -> dict[str, Any]:
         classes, clips = self.workspace.classes, self.workspace.clips
-        row = {"name": name, "source": entry["source"], "objects": len(entry["ids"])}
+        row = {"name": name, "source": entry["source"], "objects": len(entry["objects"])}
         row["classes"] = [classes.get(n, Category.numbered(n)).name for n in entry["classes"]]
         if clips and index < len(self.workspace.photos):
             row["frame"] = clips.describe(self.workspace.photos[index].stem)

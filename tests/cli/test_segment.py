@@ -1,6 +1,8 @@
 """`segment` and `demo` from end to end, with the real model."""
 
+import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -77,10 +79,17 @@ def test_two_processes_write_the_files_of_one(cli, capture, snapshot):
     capture("a.jpg", "b.jpg", "c.jpg")
     arguments = (*PRIOR, "--instances", "--format", "coco")
     cli(*SEGMENT, "one", *arguments)
-    torchrun = "torch.distributed.run --standalone --nproc-per-node=2 --local-addr=127.0.0.1"
-    command = [sys.executable, "-m", *torchrun.split(), "-m", "maskwright"]
-    done = subprocess.run([*command, *SEGMENT, "two", *arguments], capture_output=True, text=True)
-    assert done.returncode == 0 and done.stdout.count("photos done") == 1, done.stderr
+    # These are the variables that torchrun sets. test_job.py runs the launcher itself.
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
+    command = [sys.executable, "-m", "maskwright", *SEGMENT, "two", *arguments]
+    shared = os.environ | meeting | {"WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
+    processes = [
+        subprocess.Popen(command, env=shared | {"RANK": rank}, stdout=subprocess.PIPE, text=True)
+        for rank in "01"
+    ]
+    assert [one.communicate()[0].count("photos done") for one in processes] == [1, 0]
+    assert [one.returncode for one in processes] == [0, 0]
     one, two = (
         {n: data for n, data in snapshot(out).items() if n[0] != "."} for out in ("one", "two")
     )

@@ -8,8 +8,10 @@ import pytest
 from PIL import Image
 from skimage import data as samples
 
+from maskwright.files.drawing import Drawing, encode_drawing
 from maskwright.files.masks import read_mask
 from maskwright.metrics import iou
+from maskwright.objects import Category, Object, Objects
 from maskwright.pipelines.segment import Segmenter
 from maskwright.workspace import Runner, open_workspace
 from maskwright.workspace.batch import Batch
@@ -69,6 +71,24 @@ def test_a_correction_redoes_only_its_stretch(cli, write_clip, by_colour):
     by_colour.seen.clear()
     cli(*command, "--quality", "fast", "--overwrite")
     assert len(by_colour.seen) == 16
+
+
+def test_one_id_in_two_classes_is_two_objects_that_each_reach_every_frame(write_clip):
+    write_clip("clip.mp4", range(4))
+    corner = np.zeros(SHAPE, bool)
+    corner[10:50, 100:140] = True
+
+    def mark(number, mask):
+        objects = Objects.of(SHAPE, [Object.from_mask(1, Category.numbered(number), mask)])
+        return encode_drawing(Drawing(objects, is_checked=True))
+
+    with open_workspace(Path("clip.mp4"), Path("out"), quality="fast") as workspace:
+        workspace.set_strokes(0, mark(1, frame(0)[1]))
+        workspace.set_strokes(3, mark(2, corner))
+        Runner(workspace).apply(lambda *_: None)
+        assert iou(read_mask("out/masks/000002.png") == 1, frame(2)[1]) > 0.85
+        workspace.set_strokes(0, mark(1, np.roll(frame(0)[1], 1)))
+        assert workspace.stale() == [0, 1, 2, 3]
 
 
 def test_a_killed_run_goes_on_and_carries_the_mark_to_another_clip(cli, write_clip, monkeypatch):
