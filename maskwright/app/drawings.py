@@ -65,11 +65,6 @@ class Drawings:
     def redo(self, index: int) -> None:
         self._move(index, self.histories[index].future, self.histories[index].past)
 
-    def painted(self, index: int) -> Drawing | None:
-        """Return the drawing that the page saved for a photo, if that is the mark in force."""
-        is_painted = self.workspace.marks.kind(index) == STROKES
-        return read_drawing(self.workspace.strokes_path(index)) if is_painted else None
-
     def classes_by_id(self, index: int) -> dict[int, int]:
         """Return the class number of each object that a photo's mark shows."""
         digest = self.workspace.marks.digest(index)
@@ -94,7 +89,8 @@ class Drawings:
 
     def _read(self, index: int) -> Drawing:
         shape, result = self.workspace.photos[index].shape, self.workspace.objects(index)
-        drawing = self.painted(index)
+        is_painted = self.workspace.marks.kind(index) == STROKES
+        drawing = read_drawing(self.workspace.strokes_path(index)) if is_painted else None
         if drawing is None or drawing.objects.shape != shape:
             mark = self.workspace.mark(index)
             if mark is None:
@@ -125,7 +121,9 @@ class Drawings:
             else Stroke("background", replace(paint, id=0))
             for id, paint in strokes_of(mark, shape).items()
         )
-        return Drawing(objects, strokes, bool(objects) or mark.objects is not None, mark.absent)
+        is_checked = bool(objects) or mark.objects is not None
+        has_instances = self.workspace.marks.entries()[index]["instances"]
+        return Drawing(objects, strokes, is_checked, mark.absent, has_instances)
 
 
 def is_applied(workspace: Workspace, index: int) -> bool:

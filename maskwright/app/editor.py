@@ -26,6 +26,7 @@ from maskwright.files.images import read_opaque
 from maskwright.objects import Category, Object, Objects
 from maskwright.pipelines.canvas import Canvas
 from maskwright.workspace import Runner
+from maskwright.workspace.classes import is_named
 
 KEPT_CANVASES = 3
 
@@ -121,7 +122,7 @@ class Editor:
             self.drawings.write(index, changes[action]())
 
     def set_class(self, category: Category) -> None:
-        """Add, rename or recolour a class. Once it has a name, its objects are instances."""
+        """Add, rename or recolour a class. The first name of all turns instances on."""
         with self._editing:
             classes = self.workspace.classes
             taken = {
@@ -133,12 +134,8 @@ class Editor:
                 self.workspace.set_class(Category.numbered(1))
             old = classes.get(category.number, category)
             self.workspace.set_class(replace(category, coco_id=old.coco_id))
-            if old.name == category.name or self.workspace.has_instances():
-                return
-            for index in range(len(self.workspace.photos)):
-                saved = self.drawings.painted(index)
-                if saved and category.number in saved.objects.categories:
-                    self.drawings.write(index, self.drawings.read(index), is_new_step=False)
+            if is_named(category) and not any(map(is_named, classes.values())):
+                self.workspace.configure(instances=True)
 
     def _erase(self, index: int, gesture: Gesture, eraser: Object, drawing: Drawing) -> None:
         if wrong := strokes_under(eraser, drawing):
@@ -151,7 +148,8 @@ class Editor:
         assert gesture.tool != "eraser"
         paint = gesture.paint(self._category(gesture.number), drawing.objects.shape)
         if gesture.tool != "background":
-            paint = replace(paint, id=target_of(gesture, paint, drawing, self._known(index)))
+            known, has_instances = self._known(index), self.workspace.has_instances()
+            paint = replace(paint, id=target_of(gesture, paint, drawing, known, has_instances))
         return Stroke(gesture.tool, paint, gesture.exact and gesture.tool != "box")
 
     def _region(self, index: int, gesture: Gesture, stroke: Stroke, drawing: Drawing) -> Object:

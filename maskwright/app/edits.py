@@ -34,9 +34,8 @@ def without_last_stroke(drawing: Drawing) -> Drawing:
     for loss in last.removed:
         items[loss.id] = items[loss.id] | loss if loss.id in items else loss
     objects = Objects.of(drawing.objects.shape, items.values())
-    return Drawing(
-        objects, tuple(strokes), drawing.is_checked, drawing.absent - {*objects.categories}
-    )
+    absent = drawing.absent - {*objects.categories}
+    return replace(drawing, objects=objects, strokes=tuple(strokes), absent=absent)
 
 
 def erased(drawing: Drawing, wrong: Collection[Stroke]) -> Drawing:
@@ -120,4 +119,5 @@ def _with_objects(
     """Replace the objects. A class that loses its last object is absent from then on."""
     objects = Objects.of(drawing.objects.shape, items)
     absent = (drawing.absent | {*drawing.objects.categories}) - {*objects.categories}
-    return Drawing(objects, strokes, is_checked or drawing.is_checked, absent)
+    is_checked = is_checked or drawing.is_checked
+    return replace(drawing, objects=objects, strokes=strokes, is_checked=is_checked, absent=absent)

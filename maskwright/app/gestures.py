@@ -77,10 +77,13 @@ def visible(view: Corners | None, shape: tuple[int, int]) -> Box:
     return Box(*map(int, np.floor(view[:2])), *map(int, np.ceil(view[2:]))) & Box.whole(shape)
 
 
-def target_of(gesture: Gesture, paint: Object, drawing: Drawing, known: Mapping[int, int]) -> int:
+def target_of(
+    gesture: Gesture, paint: Object, drawing: Drawing, known: Mapping[int, int], has_instances: bool
+) -> int:
     """Return the id of the object that a gesture is for. It may be a new one.
 
     `known` gives the class number of each object that is marked elsewhere in the same clip.
+    If the set `has_instances`, a stroke far from the objects of its class starts another one.
     """
     number, here = paint.category.number, {item.id: item for item in drawing.objects}
     alike = [item for item in here.values() if item.category.number == number]
@@ -90,7 +93,7 @@ def target_of(gesture: Gesture, paint: Object, drawing: Drawing, known: Mapping[
             return gesture.target
         if gesture.tool == "box":
             alike = [item for item in alike if _overlap(item.box, paint.box) > SAME_BOX]
-        elif drawing.names_instances:
+        elif has_instances:
             shape = drawing.objects.shape
             alike = [
                 item

@@ -74,6 +74,8 @@ class Overview:
         self._summary = {
             "classes": [_describe_class(one) for one in classes.values()],
             "unusedClass": unused and _describe_class(Category.numbered(unused)),
+            "hasClasses": bool(workspace.classes),
+            "hasInstances": workspace.has_instances(),
             "outdated": outdated,
             "isTracked": workspace.is_tracked(),
             "isCurrent": not outdated and workspace.is_current(),

@@ -52,6 +52,10 @@ class NewClass(BaseModel):
     colour: str = Field(pattern="^#[0-9a-fA-F]{6}$")
 
 
+class Switch(BaseModel):
+    on: bool
+
+
 class ExportChoice(BaseModel):
     format: str
     grow: int = 0
@@ -121,6 +125,12 @@ def _set_routes(editor: Editor, jobs: Jobs, name: str) -> APIRouter:
     @routes.post("/classes/remove", status_code=204)
     def remove_class(selection: Selection) -> None:
         workspace.remove_class(selection.number)
+
+    @routes.post("/instances", status_code=204)
+    def keep_apart(switch: Switch) -> None:
+        workspace.configure(instances=switch.on)
+        if workspace.has_instances() != switch.on:
+            raise InputError("Some marks tell instances apart; merge their objects, or unmark them")
 
     @routes.post("/apply", status_code=204)
     def apply() -> None:

@@ -46,13 +46,15 @@ class Drawing:
 
     `is_checked` means that the user vouched for the mask itself, so it stays a mark even when its
     last stroke is erased. `absent` holds the numbers of classes that the user took out of the
-    photo, which must not be found there again.
+    photo, which must not be found there again. `mends_instances` means that the drawing stands in
+    for a mark whose format tells instances apart.
     """
 
     objects: Objects
     strokes: tuple[Stroke, ...] = ()
     is_checked: bool = False
     absent: frozenset[int] = frozenset()
+    mends_instances: bool = False
 
     @property
     def awaits_object(self) -> bool:
@@ -68,10 +70,8 @@ class Drawing:
 
     @property
     def names_instances(self) -> bool:
-        """Tell whether a class has a name of the user's, or several objects."""
-        classes = self.objects.categories
-        is_named = any(one.name != Category.numbered(n).name for n, one in classes.items())
-        return is_named or len(classes) < len(self.objects)
+        """Tell whether the objects of one class are meant to be kept apart."""
+        return self.mends_instances or len(self.objects.categories) < len(self.objects)
 
     def picture(self) -> np.ndarray:
         """Return the strokes at a reduced size: 1 class 1, 2 background, k + 1 class k."""
@@ -95,6 +95,7 @@ def encode_drawing(drawing: Drawing) -> bytes:
         "picture": zlib.crc32(picture.data),
         "checked": drawing.is_checked,
         "absent": sorted(drawing.absent),
+        "instances": drawing.mends_instances,
         "objects": [pack_object(item) for item in drawing.objects],
         "strokes": [
             {
@@ -136,7 +137,8 @@ def read_drawing(path: Path) -> Drawing | None:
             for one in record["strokes"]
         )
         objects = Objects.of(record["shape"], map(unpack_object, record["objects"]))
-        return Drawing(objects, strokes, record["checked"], frozenset(record["absent"]))
+        absent = frozenset(record["absent"])
+        return Drawing(objects, strokes, record["checked"], absent, record["instances"])
     except (ValueError, KeyError, TypeError, zlib.error):
         raise InputError(f"{path}: the mask in it is damaged; mark that photo again") from None
 

@@ -191,6 +191,17 @@ def test_classes_and_the_list_of_objects(server, visit):
     expect(tab("#hint")).to_contain_text("no object")
 
 
+@only_chromium
+def test_the_first_new_class_leaves_no_nameless_one_behind(server, visit):
+    tab = visit(server.address)
+    tab.settle()
+    tab.press("c", *"cat", "Enter")
+    expect(tab("#classes .name")).to_have_text(["cat"])
+    expect(tab("#apart")).to_be_checked()
+    tab("#apart").click()
+    tab.wait_until(lambda: not server.workspace.has_instances())
+
+
 def test_review_follows_edits_and_filters(server, visit):
     server.draw(0, CAT)
     server.draw(0, CUP, number=2)

@@ -154,6 +154,32 @@ def test_objects_keep_their_names_and_stay_apart_in_an_export(write_set, launch,
     assert [one["category_id"] for one in coco["annotations"]] == [1, 1, 2]
 
 
+def test_a_mend_does_not_turn_instances_on(write_set, launch):
+    write_set(SCENES)
+    with launch() as page:
+        page.name_class(1, "cat")
+        page.post("api/instances", json={"on": False}).raise_for_status()
+        page.draw(0, CAT)
+        page.apply()
+        page.draw(1, (60, 90))
+        page.name_class(1, "pet")
+        assert not page.finish()["hasInstances"] and len(page.marked(1)) == 1
+        page.draw(0, CUP, fresh=True)
+        assert "merge" in page.post("api/instances", json={"on": False}).json()["error"]
+
+
+def test_a_mend_does_not_turn_instances_off(write_set, launch, segment, tmp_path):
+    write_set(SCENES)
+    shape = {"label": "cat", "shape_type": "circle", "points": [CAT, (90, 70)]}
+    record = {"shapes": [shape], "imagePath": "a.png", "imageHeight": 150, "imageWidth": 240}
+    (tmp_path / "a.json").write_text(json.dumps(record))
+    segment("out", "--prior", tmp_path / "a.json")
+    for place in ((95, 70), (60, 105)):
+        with launch() as page:
+            assert page.draw(0, place, exact=True).json()["target"] == 1
+            assert page.finish()["hasInstances"]
+
+
 def test_a_deleted_class_stays_away_but_an_unmarked_one_is_found(write_set, launch):
     truths = write_set(SCENES)
     with launch() as page:

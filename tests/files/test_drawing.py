@@ -16,14 +16,14 @@ OBJECTS = Objects(MASKS, [Category(3, "fig é", (1, 2, 3)), "date", "date"])
 @pytest.fixture
 def file(tmp_path):
     strokes = (Stroke("object", OBJECTS[0], False, OBJECTS[1], (OBJECTS[2],)),)
-    (tmp_path / "a.png").write_bytes(encode_drawing(Drawing(OBJECTS, strokes, True)))
+    (tmp_path / "a.png").write_bytes(encode_drawing(Drawing(OBJECTS, strokes, True, frozenset(), True)))
     return tmp_path / "a.png"
 
 
 def test_a_drawing_comes_back_as_it_was_saved(file):
     drawing = read_drawing(file)
     assert np.array_equal(drawing.objects.masks, MASKS) and drawing.is_checked
-    assert drawing.objects.categories == OBJECTS.categories and drawing.names_instances
+    assert drawing.objects.categories == OBJECTS.categories and drawing.mends_instances
     assert np.array_equal(drawing.strokes[0].removed[0].mask, OBJECTS[2].mask)
     assert np.array_equal(read_strokes(file), 4 * MASKS[0])
 
@@ -35,8 +35,8 @@ def test_a_drawing_takes_the_place_of_its_photos_prior(file, save, tmp_path):
     assert np.array_equal(mark.objects.masks, MASKS) and mark.strokes is None
 
 
-def test_one_object_of_an_unnamed_class_is_no_instance():
-    assert not Drawing(Objects(MASKS[:2], [1, 2])).names_instances
+def test_one_object_of_each_class_is_no_instance():
+    assert not Drawing(Objects(MASKS[:2], [Category(1, "cat"), 2])).names_instances
     assert Drawing(Objects(MASKS[:2], [1, 1])).names_instances
 
 

@@ -8,6 +8,7 @@ export class Classes {
   list = [];
   colours = 0; // changes with any class's colour, so that thumbnails are fetched again
   #unused; // the class that would be added next
+  #hasClasses = false; // until then the list holds a stand-in, which the first new class replaces
   #edited;
   #rows;
 
@@ -26,9 +27,10 @@ export class Classes {
     const finish = (saving) =>
       saving.then(() => element("class-dialog").close(), (error) => (element("class-note").textContent = error.message));
     onClicks({
-      "add-class": () => this.#edit({ ...this.#unused, name: "" }),
+      "add-class": () => this.#edit({ ...(this.#hasClasses ? this.#unused : this.list[0]), name: "" }),
       "remove-class": () => finish(post("classes/remove", { number: this.#edited }).then(listener.onChange)),
     });
+    element("apart").onchange = ({ target }) => post("instances", { on: target.checked }).catch(complain).then(listener.onChange);
     form.onsubmit = (event) => {
       event.preventDefault();
       const { title, colour } = form.elements;
@@ -40,8 +42,9 @@ export class Classes {
     return this.list.find((one) => one.number === number) ?? { number, name: `object ${number}`, colour: "#ffffff" };
   }
 
-  absorb({ classes, unusedClass }) {
-    [this.list, this.#unused] = [classes, unusedClass];
+  absorb({ classes, unusedClass, hasClasses, hasInstances }) {
+    [this.list, this.#unused, this.#hasClasses] = [classes, unusedClass, hasClasses];
+    element("apart").checked = hasInstances;
     this.colours = classes.reduce((sum, { colour }) => (31 * sum + parseInt(colour.slice(1), 16)) % 1e9, 0);
   }
 
