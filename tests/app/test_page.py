@@ -178,6 +178,8 @@ def test_classes_and_the_list_of_objects(server, visit):
     tab.press("2")
     tab.draw((120, 80))
     assert server.marked(2).classes == ["<i>cup"]
+    tab.page.reload()  # the next click must mend the cup, and not start an object of class 1
+    expect(tab("#classes .row[aria-pressed=true] .name")).to_have_text("<i>cup")
 
     tab.open("a.png")
     tab("#objects .row").first.click()

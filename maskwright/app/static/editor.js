@@ -153,6 +153,7 @@ export class Editor {
     this.#failure = view.reason?.message ?? (image.reason ? "This photo cannot be read. Copy or save it again." : null);
     this.#view = this.#failure ? null : view.value;
     this.#last = null;
+    this.tools.follow(this.scene.objects);
     this.render();
   }
 

@@ -6,6 +6,8 @@ import { BACKGROUND_COLOUR, LOOKS } from "./scene.js";
 const TOOLS = ["object", "background", "box", "eraser", "select", "pan"];
 
 export class Tools {
+  #hasPicked = false;
+
   constructor(stage, onChange) {
     Object.assign(this, { stage, onChange });
     onClicks({
@@ -29,7 +31,14 @@ export class Tools {
 
   /** Mark this class next, with the box if that is the tool, and else with the brush. */
   pickClass(number) {
+    this.#hasPicked = true;
     this.set({ number, tool: this.stage.tool === "box" ? "box" : "object" });
+  }
+
+  /** Until the user picks a class, the brush takes one that the photo shows, so a click mends. */
+  follow(objects) {
+    if (this.#hasPicked || objects.some(({ number }) => number === this.stage.number)) return;
+    this.stage.number = objects[0]?.number ?? this.stage.number;
   }
 
   resizeBrush(factor) {
