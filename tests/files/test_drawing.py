@@ -16,7 +16,9 @@ OBJECTS = Objects(MASKS, [Category(3, "fig é", (1, 2, 3)), "date", "date"])
 @pytest.fixture
 def file(tmp_path):
     strokes = (Stroke("object", OBJECTS[0], False, OBJECTS[1], (OBJECTS[2],)),)
-    (tmp_path / "a.png").write_bytes(encode_drawing(Drawing(OBJECTS, strokes, True, frozenset(), True)))
+    (tmp_path / "a.png").write_bytes(
+        encode_drawing(Drawing(OBJECTS, strokes, True, frozenset(), True))
+    )
     return tmp_path / "a.png"
 
 

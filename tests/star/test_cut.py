@@ -57,6 +57,21 @@ def piece(mask):
     return Object.from_mask(1, Category.numbered(1), mask)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def encode_each_scene_once():
+    """Several tests give `mw.cut` the same scene, and encoding it takes most of their time."""
+    encode, known = Canvas._encode, {}
+
+    def recall(canvas, window, side, is_eager=False):
+        key = hash(canvas.photo.tobytes()), window, side
+        known[key] = known.get(key) or encode(canvas, window, side, is_eager)
+        return known[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Canvas, "_encode", recall)
+        yield
+
+
 @pytest.fixture(scope="module")
 def pair():
     return Scene(scene(("cat", LEFT), ("cup", RIGHT)))
