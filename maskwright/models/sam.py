@@ -130,7 +130,8 @@ class Sam:
         Each memory has an age: 0 if it was marked, or else 1 to 6 frames.
         """
         constants, (rows, columns) = _constants(self._network), embedding.grid
-        positions, size = _positions(self._network, rows, columns), np.float32([columns, rows])
+        positions = _positions(self._network, rows, columns)
+        size = np.array([columns, rows], np.float32)
         values, keys, places = [], [], []
         for age, memory in memories:
             pointer = memory.pointer.reshape(-1, memory.values.shape[1])

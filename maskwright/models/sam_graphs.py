@@ -18,10 +18,10 @@ from maskwright.models.graph import Graph, normalised
 
 
 def graphs(weights: Path) -> dict[str, Graph]:
-    sam: Any = Sam2VideoModel(Sam2VideoConfig(attn_implementation="sdpa"))
+    sam: Any = Sam2VideoModel(Sam2VideoConfig(attn_implementation="sdpa"))  # type: ignore[call-arg]
     # The decoder's attention is small, and stays unfused so that its two calls can be merged.
     sam.mask_decoder = type(sam.mask_decoder)(
-        Sam2VideoMaskDecoderConfig(attn_implementation="eager")
+        Sam2VideoMaskDecoderConfig(attn_implementation="eager")  # type: ignore[call-arg]
     )
     sam.load_state_dict(load_file(weights))
     sam.mask_decoder.dynamic_multimask_via_stability = False

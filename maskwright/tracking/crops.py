@@ -83,7 +83,7 @@ def outline_length(mask: np.ndarray) -> float:
     """Return the length of a mask's outline over the root of its area: 3.5 for a disc."""
     small = shrink(Box.around(mask).of(mask) * np.uint8(255), 200) > 127
     outlines = cv2.findContours(small.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-    return sum(cv2.arcLength(outline, True) for outline in outlines) / sqrt(max(small.sum(), 1))
+    return sum(cv2.arcLength(outline, True) for outline in outlines) / sqrt(small.sum() or 1)
 
 
 def detail(mask: np.ndarray, plain: float, most: float) -> float:
@@ -114,7 +114,7 @@ def cut_sides(logits: np.ndarray, box: Box, shape: Sequence[int]) -> list[bool]:
     """Tell for left, top, right and bottom whether the object goes on beyond its crop."""
     borders = logits[:, 0], logits[0], logits[:, -1], logits[-1]
     return [
-        side != limit and np.count_nonzero(border > 0) > 1
+        side != limit and int(np.count_nonzero(border > 0)) > 1
         for border, side, limit in zip(borders, box, Box.whole(shape), strict=True)
     ]
 
