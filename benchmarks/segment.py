@@ -28,7 +28,7 @@ PEERS = {"sam": "bfloat16", "sam-float32": "float32"}  # the first is quicker wh
 
 
 def masks_by(
-    name: str, photos: list[np.ndarray], prior: np.ndarray, track: bool = False
+    name: str, photos: list[np.ndarray], prior: np.ndarray, track: bool | None = False
 ) -> list[np.ndarray]:
     if name in PEERS:
         import sam2_peer
@@ -68,6 +68,8 @@ def main() -> None:
         help="fast, balanced or best; sam; sam-float32. Ratios are against the last one",
     )
     parser.add_argument("--half", choices=HALVES, default="both", help="of each collection")
+    parser.add_argument("--peer-sets", nargs="+", help="run SAM 2.1 on these sets only")
+    parser.add_argument("--auto", action="store_true", help="track the sets that look like video")
     parser.add_argument("--last", action="store_true", help="take the last photo as the prior")
     parser.add_argument("--command", action="store_true", help="also time the whole commands")
     args = parser.parse_args()
@@ -83,19 +85,21 @@ def main() -> None:
         masks_by(name, list(photos), truths[0])
 
     scores: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
-    seconds, count = dict.fromkeys(args.run, 0.0), 0
+    seconds: dict[str, list[float]] = defaultdict(list)
     for folder in folders:
         views = load_set(folder)[:: -1 if args.last else 1]
         views.sort(key=lambda view: not view[1].any())  # the prior has to show the object
         photos, truths = zip(*views, strict=True)
-        count += len(photos)
         for name in args.run:
+            if name in PEERS and args.peer_sets and folder.name not in args.peer_sets:
+                continue
             start = time.perf_counter()
-            masks = masks_by(name, list(photos), truths[0])
-            seconds[name] += time.perf_counter() - start
+            masks = masks_by(name, list(photos), truths[0], None if args.auto else False)
+            seconds[name].append((time.perf_counter() - start) / len(photos))
             pair = scores_of(masks, truths)
             scores[name][folder.parent.name].append(pair)
-            print(f"{folder.parent.name}/{folder.name}", name, *np.round(pair, 4), file=sys.stderr)
+            figures = np.round([*pair, seconds[name][-1]], 4)
+            print(f"{folder.parent.name}/{folder.name}", name, *figures, file=sys.stderr)
 
     table = {
         name: {
@@ -103,7 +107,7 @@ def main() -> None:
         }
         for name in args.run
     }
-    timings = {"s per photo": {name: total / count for name, total in seconds.items()}}
+    timings = {"s per photo": {name: np.mean(times) for name, times in seconds.items()}}
     if args.command:
         timings["command, s"] = {name: command_seconds(name, folders[0]) for name in args.run}
     for title, times in timings.items():
@@ -112,7 +116,7 @@ def main() -> None:
     titles = list(table[args.run[0]])
     print("| |", " | ".join(titles), "|\n|" + "---|" * (len(titles) + 1))
     for name, row in table.items():
-        print(f"| {name} |", " | ".join(row.values()), "|")
+        print(f"| {name} |", " | ".join(row.get(title, "") for title in titles), "|")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from captures import load_set
-from segment import masks_by, scores_of
+from segment import PEERS, masks_by, scores_of
 
 from maskwright.metrics import iou
 from maskwright.objects import Box
@@ -99,6 +99,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", help="names of videos; default: all")
     parser.add_argument("--run", nargs="+", default=["balanced", "sam"], help="as in segment.py")
     parser.add_argument("--frames", type=int, help="use only the first frames of each video")
+    parser.add_argument("--peer-sets", nargs="+", help="run SAM 2.1 on these videos only")
     parser.add_argument("--twins", action="store_true", help="score crossing twins instead")
     parser.add_argument("--five", action="store_true", help="time five objects against one")
     parser.add_argument("--long", type=int, help="follow the memory over this many frames of 1080p")
@@ -108,6 +109,8 @@ def main() -> None:
     for folder in [one for one in folders if not args.sets or one.name in args.sets]:
         photos, truths = clip = tuple(map(list, zip(*load_set(folder)[: args.frames], strict=True)))
         for name in args.run:
+            if name in PEERS and args.peer_sets and folder.name not in args.peer_sets:
+                continue
             masks_by(name, photos[:2], truths[0], track=True)  # load the weights and the kernels
             if args.twins:
                 print(folder.name, name, "twins: {:.3f} {:.3f}".format(*twins(clip, name)))
