@@ -23,7 +23,6 @@ from maskwright.pipelines.refine_cues import edge_trust, find_cues
 from maskwright.regions import signed_distance
 
 POINTS = 1200  # per instance
-LEAN = 0.4  # added to the mask's own weight, since the colour step that follows moves outlines too
 
 
 def examples(case: Case, rng: np.random.Generator) -> tuple[dict, np.ndarray, np.ndarray]:
@@ -50,11 +49,11 @@ def main() -> None:
     detected, davis = half(maskrcnn(data), 0), half(true_masks(data / "davis"), 0)
     voc = list(voc_objects(data, "train", 10))
     shares = [
-        (0.8, detected),
+        (1.3, detected),
         (2.0, coarse(davis)),
-        (2.0, davis[::2]),
-        (1.0, coarse(voc)),
-        (1.2, voc[::3]),
+        (1.5, davis[::2]),
+        (1.3, coarse(voc)),
+        (1.0, voc[::3]),
     ]
     rows = [(share, *examples(case, rng)) for share, cases in shares for case in cases]
     names = list(rows[0][1])
@@ -65,7 +64,7 @@ def main() -> None:
         weights / weights.sum(),
     )
     for name, weight in zip(names, model.coef_[0], strict=True):
-        print(f"    {name}: float = {weight + LEAN * (name == 'mask'):.2f}")
+        print(f"    {name}: float = {weight:.2f}")
 
 
 if __name__ == "__main__":

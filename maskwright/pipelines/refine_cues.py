@@ -30,22 +30,29 @@ _CELLS = 24  # colours are counted on a grid of about this side
 
 @dataclass(frozen=True)
 class Weights:
-    """What each cue adds to the object's log-odds. `benchmarks/refine_weights.py` fits them."""
+    """What each cue adds to the object's log-odds.
 
-    bias: float = -0.17
-    mask: float = 1.27
-    outline: float = -0.15
-    thin: float = 0.90
-    trust_mask: float = 2.78
-    boxed: float = 2.28
-    widest: float = 1.21
-    short: float = 1.93
-    short_mask: float = -3.79
-    grown_probe: float = 0.87
-    colour: float = 1.93
-    spill: float = 0.44
-    spill_mask: float = -0.51
-    spill_colour: float = -1.33
+    `benchmarks/refine_weights.py` fits them. Two are then raised, so that good masks stay good:
+    `mask`, and `intricate_mask`, of which the fit sees too few cases.
+    """
+
+    bias: float = -0.05
+    mask: float = 1.73
+    outline: float = -0.92
+    thin: float = 0.56
+    trust_mask: float = 2.33
+    boxed: float = 2.19
+    widest: float = 1.15
+    short: float = 1.41
+    short_mask: float = -2.19
+    grown_probe: float = 0.89
+    colour: float = 1.98
+    spill: float = 0.42
+    spill_mask: float = -0.59
+    spill_colour: float = -1.53
+    short_depth: float = -1.84
+    offset: float = 0.37
+    intricate_mask: float = 4.00
 
 
 def object_logits(cues: dict[str, np.ndarray]) -> np.ndarray:
@@ -99,6 +106,26 @@ def find_cues(
         "widest": widest,
         "short": np.array(short, np.float32),
         "short_mask": short * side,
+    } | shape_cues(mask, depth, boxed, short)
+
+
+def shape_cues(
+    mask: np.ndarray, depth: np.ndarray, boxed: np.ndarray, short: float
+) -> dict[str, np.ndarray]:
+    """Judge a mask by its shape, and by how SAM's outline lies against it.
+
+    A mask that runs small all round has a positive offset. An intricate one, such as a bicycle's,
+    was drawn with care, and SAM would fill its gaps.
+    """
+    size = mask.size**0.5
+    ring = np.abs(depth) < max(0.015, 1.5 / size)
+    offset = 2 * (np.mean(boxed[ring] > 0) - np.mean(mask[ring]))
+    smooth = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 0.02 * size) > 0.5
+    intricacy = np.count_nonzero(smooth != mask) / np.count_nonzero(mask)
+    return {
+        "short_depth": short * (depth / 0.04).clip(-1, 1),
+        "offset": np.clip(offset, -1, 1).astype(np.float32),
+        "intricate_mask": np.clip(10 * intricacy - 0.6, 0, 1) * np.where(mask, 1, -1),
     }
 
 
