@@ -93,7 +93,9 @@ def test_one_id_in_two_classes_is_two_objects_that_each_reach_every_frame(write_
 
 def test_a_killed_run_goes_on_and_carries_the_mark_to_another_clip(cli, write_clip, monkeypatch):
     write_clip("clips/a.mp4", range(5))
-    write_clip("clips/b.mp4", [22, 23], np.roll(SCENE, 22, axis=1))  # it begins on a's background
+    scene = SCENE.copy()  # b has a's background, with another thing in the marked object's place
+    scene[:, :160][frame(0)[1]] = cv2.resize(samples.coffee(), SHAPE[::-1])[frame(0)[1]]
+    write_clip("clips/b.mp4", [22, 23], np.roll(scene, 22, axis=1))
     command = ("segment", "clips", "--prior", "a.mp4:0=0.png", "--quality", "fast", "-o", "out")
     save, run, saved, done = Batch.save, Segmenter.run, [], []
 
