@@ -164,8 +164,9 @@ class _Run:
         photos = self._segmenter.photos
         known = {i: fitted(mark, photos[i].shape, f"prior {i}") for i, mark in marks.items()}
         read = partial(self._each, photos.__getitem__)
-        for index, *rest in track_video(self._segmenter, known, set(self._left), done, read, cuts):
-            yield Result(index, *rest, index in marks)
+        frames = track_video(self._segmenter, known, set(self._left), done, read, cuts)
+        for index, objects, confidence in frames:
+            yield Result(index, objects, confidence, index in marks)
 
     def results(self, marks: Marks, rough: bool) -> Iterator[Result]:
         """Yield results for an unordered set. Only the content of its photos shapes them."""

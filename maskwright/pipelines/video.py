@@ -70,7 +70,7 @@ def _carried(
     for mark, by_id in lent.items():
         for lender in by_id.values():
             targets[lender, 1 if mark > lender else -1].add(mark)
-    carried = defaultdict(list)
+    carried: dict[int, list[Object]] = defaultdict(list)
     for (lender, step), stops in sorted(targets.items()):
         follower = Follower(segmenter, {lender: marks[lender]}, lender, marks[lender], cuts)
         end = max(stops, key=lambda stop: step * stop)
