@@ -32,4 +32,4 @@ def dilated(region: np.ndarray, reach: int) -> np.ndarray:
 
 def overlap(first: np.ndarray, second: np.ndarray) -> float:
     """Return the intersection of two regions over their union, or 0 if both are empty."""
-    return np.count_nonzero(first & second) / max(1, np.count_nonzero(first | second))
+    return int(np.count_nonzero(first & second)) / max(1, int(np.count_nonzero(first | second)))

@@ -198,11 +198,12 @@ class Canvas:
             grid = load_backbone(self._device, self._weights).encode(picture, PATCHES)
             return link_patches(grid, walk), grid.shape[:2]
 
+        def reach(own: np.ndarray, rival: np.ndarray) -> np.ndarray:
+            return likely_region(*links(), own, rival, walk)
+
         if is_eager:
             links()
-        return Clicks(
-            sam, embedding, lambda *s: likely_region(*links(), *s, walk), self._parameters
-        )
+        return Clicks(sam, embedding, reach, self._parameters)
 
 
 def joined(items: Iterable[Object]) -> Object | None:

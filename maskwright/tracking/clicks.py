@@ -159,7 +159,7 @@ class Clicks:
             options = self._options(mask, place, inside & mask, outside & ~mask, label)
             changes = [self._local_change(mask, one > 0, place, label) & ~barred for one in options]
             merits = [
-                np.count_nonzero(change & place) / np.count_nonzero(place)
+                overlap(change & place, place)
                 + (0.1 if rank == 0 else 0.01 * overlap(one > 0, mask ^ change))
                 for rank, (one, change) in enumerate(zip(options, changes, strict=True))
             ]
@@ -260,7 +260,8 @@ def _without_specks(logits: np.ndarray, share: float) -> np.ndarray:
     """Flip the islands and holes that are smaller than a `share` of the mask, and doubtful."""
     mask, tidy = logits > 0, logits.copy()
     for side in (mask, ~mask):
-        count, parts = cv2.connectedComponents(side.view(np.uint8))
+        count, labels = cv2.connectedComponents(side.view(np.uint8))
+        parts = np.asarray(labels, np.int32)
         is_small = np.bincount(parts.ravel(), minlength=count) < share * np.count_nonzero(mask)
         is_doubtful = np.bincount(parts[np.abs(logits) > SURE / 4], minlength=count) == 0
         tidy[side & (is_small & is_doubtful)[parts]] *= -1
@@ -269,10 +270,7 @@ def _without_specks(logits: np.ndarray, share: float) -> np.ndarray:
 
 def _obedience(mask: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> float:
     """Return the share of its own strokes that a mask covers, less that of the others."""
-    own, other = (
-        np.count_nonzero(mask & s) / max(1, np.count_nonzero(s)) for s in (inside, outside)
-    )
-    return own - other
+    return overlap(mask & inside, inside) - overlap(mask & outside, outside)
 
 
 def _largest_part(region: np.ndarray) -> np.ndarray:
