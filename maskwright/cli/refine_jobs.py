@@ -123,7 +123,7 @@ def _open_predictions(
             f"{arrays[twice[0]]}: {masks.files(twice[0])[0]} also belongs to "
             f"{photos[twice[0]].name}; keep one of the two"
         )
-    return arrays, masks, [Path(name).name for name in (*lost, *masks.strays)]
+    return arrays, masks, [path.name for path in (*lost, *map(Path, masks.strays))]
 
 
 def _refine_array(

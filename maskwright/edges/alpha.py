@@ -13,6 +13,7 @@ import numpy as np
 
 from maskwright.edges.laplacian import smooth_along_colours
 from maskwright.edges.mixtures import unmix
+from maskwright.regions import dilated, touching
 
 
 @dataclass(frozen=True)
@@ -75,11 +76,7 @@ def estimate_alpha(
 def _attached(alpha: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """Undo wisps that do not touch the object, and holes that do not touch the background."""
     for share, given in ((alpha, prior), (1 - alpha, 1 - prior)):
-        count, pieces = cv2.connectedComponents((share > FAINTEST).view(np.uint8))
-        is_held = np.zeros(count, bool)
-        is_held[pieces[given > FAINTEST]] = True
-        is_held[0] = False
-        held = cv2.dilate(is_held[pieces].view(np.uint8), _AROUND, iterations=2)
+        held = dilated(touching(share > FAINTEST, given > FAINTEST), 2)
         alpha = np.where(held, alpha, prior)
     return alpha
 

@@ -111,7 +111,9 @@ def _weigh(
             outside_matches += weights[1, n] * match
         by_count = np.log((inside_matches / inside + RARE) / (outside_matches / outside + RARE))
         fewer = min(inside, outside)  # a side with few pixels says little
-        result[index] = fewer / (fewer + 0.5) * (by_count + FIT_WEIGHT * min(max(by_fit, -4), 4))
+        result[index] = (
+            fewer / (fewer + 0.5) * (by_count + FIT_WEIGHT * min(max(float(by_fit), -4.0), 4.0))
+        )
 
 
 @partial(_kernel, inline="always")

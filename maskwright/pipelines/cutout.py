@@ -86,7 +86,8 @@ class Finder:
 def backdrop_of(background: str | Colour) -> Colour | None:
     """Read a colour as users write it. "transparent" gives `None`."""
     if isinstance(background, str):
-        return parse_colour(background) or None
+        colour = parse_colour(background)
+        return (colour[0], colour[1], colour[2]) if colour else None
     if np.shape(background) != (3,) or not all(level in range(256) for level in background):
         raise InputError(f"background: {background!r} is no colour; give three levels, 0 to 255")
     return background

@@ -153,7 +153,7 @@ def ask_sam(crop: np.ndarray, mask: np.ndarray, sam: Sam) -> tuple[np.ndarray, n
     loose = candidates(tight.widened(0.06 * tight.area**0.5, mask.shape), None)
     near = candidates(tight, 12 * share[None] - 6)
     answers, own = (nearest(loose), near.max(axis=0)), nearest(near) > 0
-    short = np.count_nonzero(own & ~region) / max(np.count_nonzero(own), 1)
+    short = float(np.mean(~region[own])) if own.any() else 0.0
     boxed, widest = (cv2.resize(np.tanh(one / 3), mask.shape[::-1]) for one in answers)
     return boxed, widest, min(5 * short, 1.5)
 
