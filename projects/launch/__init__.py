@@ -112,11 +112,21 @@ def parse_arguments(action: str, argv: list[str] | None = None) -> argparse.Name
     return parser.parse_intermixed_args(argv)
 
 
+def _check_device(args: argparse.Namespace) -> None:
+    device = args.device or ""
+    is_several = args.launcher != "none" or args.num_gpus * args.num_machines > 1
+    if is_several and device.startswith(("mps", "cuda:")):
+        raise InputError(f"--device {device}: it serves one process only. Give cpu or cuda")
+    if device.startswith("mps") and getattr(args, "amp", False):
+        raise InputError("--amp: the frameworks have no mixed precision on mps. Leave it out")
+
+
 def main(action: str, argv: list[str] | None = None) -> int:
     """Run "train" or "test" from a command line and return the exit status."""
     args = parse_arguments(action, argv)
     os.environ.setdefault("LOCAL_RANK", str(args.local_rank))
     try:
+        _check_device(args)
         args.config = str(find_config(args.config))
         getattr(launcher_for(args.config), action)(args)
     except Exception as error:

@@ -25,6 +25,14 @@ def same_classes(source: object, expected: Sequence[str], given: Sequence[str]) 
         )
 
 
+def check_count(checkpoint: object, count: int) -> None:
+    """Refuse a model with more classes than a mask can tell apart."""
+    if count > MAX_CLASS:
+        raise InputError(
+            f"{checkpoint}: has {count} classes, and masks hold {MAX_CLASS}. Use tools/test.py"
+        )
+
+
 def listed(names: Sequence[object]) -> str:
     """Join the first few names for a message."""
     return ", ".join(map(str, names[:8])) + (f" and {len(names) - 8} more" if names[8:] else "")

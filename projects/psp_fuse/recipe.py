@@ -64,7 +64,7 @@ class Recipe:
         settings = copy.deepcopy(self.cfg.model)
         for head in heads_of(settings):
             head["num_classes"] = 1 + len(self.objects)
-            if len(self.objects) > 1:
+            if len(self.objects) > 1 and "out_channels" in head:
                 head["out_channels"] = None
         if checkpoint:
             settings.backbone.pop("init_cfg", None)

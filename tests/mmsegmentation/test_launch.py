@@ -151,6 +151,8 @@ def test_the_frameworks_own_scripts_run_our_configs(tmp_path, user_config, monke
         ("test", ["MINE", "absent.pth"], "absent.pth: no such checkpoint"),
         ("train", ["MINE", "--work-dir", f"{__file__}/out"], "Check the data and the work folder"),
         ("train", ["MINE", "--device", "abacus"], "'abacus' is not available"),
+        ("train", ["MINE", "--device", "mps", "--amp"], "no mixed precision on mps"),
+        ("train", ["MINE", "--device", "mps", "--launcher", "pytorch"], "one process only"),
         ("test", ["MINE"], "needs a checkpoint"),
     ],
 )

@@ -4,8 +4,10 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from maskwright.projects.launch import load_predictor
 from maskwright.projects.launch.mmsegmentation import prepare_data, read_config
+from maskwright.projects.launch.mmsegmentation.predictor import build_model
 from PIL import Image
 
 import maskwright as mw
@@ -119,3 +121,11 @@ def test_scores_too_many_for_memory_are_taken_smaller(user_config, trained, scen
     photo, truth = scene(9)
     assert predictor.sample(photo).seg_logits.data.numel() <= 4000
     assert (predictor(photo)[0].class_map() == truth).mean() > 0.97
+
+
+def test_bare_weights_take_the_classes_of_the_configs_data_set(tiny, tmp_path):
+    config = mw.config_path("psp_fuse/pspnet_r50_ade20k.py")
+    options = [*tiny, "model.auxiliary_head=None"]
+    torch.save(build_model(read_config(config, options).model).state_dict(), tmp_path / "a.pth")
+    classes = load_predictor(config, tmp_path / "a.pth", options=options).classes
+    assert len(classes) == 150 and (classes[0].number, classes[0].name) == (1, "wall")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from detectron2.config import CfgNode
-from detectron2.data import MetadataCatalog
+from detectron2.data import DatasetCatalog
 from detectron2.engine import default_setup
 from detectron2.evaluation import DatasetEvaluators
 from detectron2.utils import comm
@@ -20,7 +20,7 @@ from maskwright.models.devices import checked_device
 from maskwright.objects import Category
 
 from ..checkpoints import needs_checkpoint
-from ..classes import same_classes
+from ..classes import check_count, same_classes
 from . import imagenet
 from .checkpointer import fetch, saved_classes, trained_model
 from .config import load_config, set_class_count
@@ -96,10 +96,11 @@ def load(
         set_class_count(cfg, len(classes))
     elif cfg.DATASETS.TRAIN:
         register_coco_files([entry for entry in cfg.DATASETS.COCO_FILES if Path(entry[1]).exists()])
-        if (name := cfg.DATASETS.TRAIN[0]) in MetadataCatalog:
+        if (name := cfg.DATASETS.TRAIN[0]) in DatasetCatalog:
             classes = classes_of(name)
     if len(classes) != (count := cfg.MODEL.ROI_HEADS.NUM_CLASSES):
         classes = [Category.numbered(number) for number in range(1, count + 1)]
+    check_count(checkpoint, count)
     return Predictor(cfg, classes)
 
 

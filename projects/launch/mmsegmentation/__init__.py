@@ -126,8 +126,6 @@ def _configure(args: argparse.Namespace) -> Config:
     cfg = read_config(args.config, args.cfg_options, args.data)
     cfg.launcher = args.launcher
     cfg.device = str(choose_device(args.device or cfg.get("device")))
-    if args.launcher != "none" and cfg.device.startswith(("mps", "cuda:")):
-        raise InputError(f"--device {cfg.device}: it serves one process. Give cpu or cuda")
     cfg.work_dir = args.work_dir or cfg.get("work_dir") or f"work_dirs/{Path(args.config).stem}"
     return cfg
 
@@ -137,8 +135,6 @@ def _choose_precision(cfg: Config, amp: bool) -> None:
     kind = wrapper.get("type", "OptimWrapper")
     if kind != "AmpOptimWrapper" and not (amp and kind in ("OptimWrapper", "CPUAmpOptimWrapper")):
         return
-    if cfg.device.startswith("mps"):
-        raise InputError("--amp: MMEngine has no mixed precision on mps. Leave it out")
     wrapper.type = "AmpOptimWrapper"
     if cfg.device.startswith("cpu"):
         wrapper.type = CPUAmpOptimWrapper.__name__

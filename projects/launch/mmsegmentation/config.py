@@ -1,11 +1,14 @@
 """Read an MMSegmentation config, and find its data sets and heads."""
 
 import argparse
+import inspect
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from mmengine.config import Config, DictAction
 from mmengine.config.utils import MODULE2PACKAGE
+from mmseg.registry import DATASETS
 
 from maskwright.errors import InputError
 
@@ -58,10 +61,24 @@ def datasets_of(cfg: Config, split: str) -> list[dict]:
     return leaves(loader) if loader else []
 
 
+def dataset_type(settings: dict) -> Any:
+    """Return the class that a data set's settings name."""
+    name = settings.get("type")
+    if (kind := DATASETS.get(name) if isinstance(name, str) else name) is None:
+        raise InputError(f"{name}: no such data set type. Import its module in custom_imports")
+    return kind
+
+
+def defaults_of(kind: type) -> dict[str, Any]:
+    """Return the default arguments of a data set type."""
+    parameters = inspect.signature(kind).parameters.values()
+    return {one.name: one.default for one in parameters if one.default is not one.empty}
+
+
 def heads_of(model: dict) -> list[dict]:
-    """Return the settings of a model's heads that classify, the decode heads first."""
+    """Return the settings of a model's parts that have a class count, the decode heads first."""
     heads = []
-    for name in ("decode_head", "auxiliary_head"):
+    for name in ("decode_head", "auxiliary_head", "crf"):
         found = model.get(name) or []
         heads += found if isinstance(found, list | tuple) else [found]
     return [head for head in heads if "num_classes" in head]

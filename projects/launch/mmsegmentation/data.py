@@ -3,7 +3,7 @@
 MMSegmentation silently leaves out each label that it has no class for, and scores the rest.
 """
 
-import inspect
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from maskwright.errors import InputError
 from maskwright.files.images import open_image, read_header
 
 from ..classes import listed, same_classes
-from .config import SPLITS, datasets_of, heads_of
+from .config import SPLITS, dataset_type, datasets_of, defaults_of, heads_of
 
 PUBLIC_SAMPLE = 100  # label files that are checked in a data set with its published classes
 IGNORED = 255
@@ -30,7 +30,7 @@ def prepare_data(cfg: Config, splits: Sequence[str]) -> list[str]:
         for settings in datasets_of(cfg, split):
             _check_paths(settings, split)
     used = [settings for split in splits for settings in datasets_of(cfg, split)]
-    used = [settings for settings in used if _is_local(settings)]
+    used = [settings for settings in used if _can_check(settings)]
     if used and _has_own_numbers(used[0]):
         for settings in (each for split in SPLITS for each in datasets_of(cfg, split)):
             if _renames(settings):
@@ -40,7 +40,7 @@ def prepare_data(cfg: Config, splits: Sequence[str]) -> list[str]:
     for split in splits:
         learnt: set[int] = set()
         checked = False
-        for settings in filter(_is_local, datasets_of(cfg, split)):
+        for settings in filter(_can_check, datasets_of(cfg, split)):
             dataset = _build(settings)
             names = list(dataset.metainfo.get("classes", ()))
             same_classes(f"the {splits[0]} data", classes := classes or names, names)
@@ -70,13 +70,16 @@ def _fit_heads(cfg: Config, classes: list[str]) -> None:
             )
 
 
-def _is_local(settings: dict) -> bool:
-    is_remote = "://" in str(settings.get("data_root")) or settings.get("backend_args")
-    return not is_remote and issubclass(_type_of(settings), BaseSegDataset)
+def _is_remote(settings: dict) -> bool:
+    return "://" in str(settings.get("data_root")) or bool(settings.get("backend_args"))
+
+
+def _can_check(settings: dict) -> bool:
+    return not _is_remote(settings) and issubclass(dataset_type(settings), BaseSegDataset)
 
 
 def _check_paths(settings: dict, split: str) -> None:
-    if settings.get("data_root") is None or not _is_local(settings):
+    if settings.get("data_root") is None or _is_remote(settings):
         return
     parts = [settings.get("ann_file") or "", *settings.get("data_prefix", {}).values()]
     for path in (Path(settings["data_root"], part) for part in ["", *parts] if part is not None):
@@ -85,13 +88,6 @@ def _check_paths(settings: dict, split: str) -> None:
                 f"{path}: not found. Put the {split} data of {settings['type']} there "
                 "(see docs/configs.md), or give its folder with --data"
             )
-
-
-def _type_of(settings: dict) -> Any:
-    name = settings.get("type")
-    if (kind := DATASETS.get(name) if isinstance(name, str) else name) is None:
-        raise InputError(f"{name}: no such data set type. Import its module in custom_imports")
-    return kind
 
 
 def _build(settings: dict) -> Any:
@@ -109,7 +105,7 @@ def _reads_label_maps(settings: dict) -> bool:
 
 def _renames(settings: dict) -> bool:
     """Whether the config names other classes than its data set type has."""
-    published = getattr(_type_of(settings), "METAINFO", {}).get("classes")
+    published = getattr(dataset_type(settings), "METAINFO", {}).get("classes")
     named = (settings.get("metainfo") or {}).get("classes")
     return bool(published and named) and list(published) != list(named)
 
@@ -118,7 +114,7 @@ def _has_own_numbers(settings: dict) -> bool:
     """Tell labels that count the config's classes from a public set of which it takes a subset."""
     if not _renames(settings):
         return False
-    named, published = settings["metainfo"]["classes"], _type_of(settings).METAINFO["classes"]
+    named, published = settings["metainfo"]["classes"], dataset_type(settings).METAINFO["classes"]
     if not set(named) <= set(published):
         return True
     dataset = _build(_as_plain(settings))
@@ -131,21 +127,21 @@ def _has_own_numbers(settings: dict) -> bool:
         return True
     print_log(
         f"Labels are read as {settings['type']} numbers them. Only {listed(named)} are scored.",
-        level=30,
+        level=logging.WARNING,
     )
     return False
 
 
 def _as_plain(settings: dict) -> dict:
     """Return the settings of a data set with the same files, in which label k is class k."""
-    defaults = inspect.signature(_type_of(settings).__init__).parameters
-    suffixes = {k: defaults[k].default for k in ("img_suffix", "seg_map_suffix") if k in defaults}
+    defaults = defaults_of(dataset_type(settings))
+    suffixes = {k: defaults[k] for k in ("img_suffix", "seg_map_suffix") if k in defaults}
     return {**suffixes, **settings, "type": BaseSegDataset.__name__}
 
 
 def _classes_shown(settings: dict, dataset: Any) -> set[int]:
     """Return the classes that a data set's labels show, and refuse labels that have none."""
-    is_public = bool(_type_of(settings).METAINFO.get("classes")) and not _renames(settings)
+    is_public = bool(dataset_type(settings).METAINFO.get("classes")) and not _renames(settings)
     names, first = dataset.metainfo["classes"], int(dataset.reduce_zero_label)
     known = dataset.label_map or {index: index for index in range(len(names))}
     ignored = {IGNORED, dataset.ignore_index, first - 1}

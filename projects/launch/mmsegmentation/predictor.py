@@ -15,18 +15,18 @@ from mmengine.logging import MMLogger
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import init_default_scope
 from mmseg.models import BaseSegmentor
-from mmseg.registry import DATASETS, MODELS
+from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 
 from maskwright.arrays import labels_in
 from maskwright.edges.enlarge import enlarge_labels
 from maskwright.errors import InputError
-from maskwright.objects import MAX_CLASS, Category, Objects
+from maskwright.objects import Category, Objects
 from maskwright.resampling import resize
 
 from ..checkpoints import lacks_weights
-from ..classes import numbered
-from .config import datasets_of, heads_of
+from ..classes import check_count, numbered
+from .config import dataset_type, datasets_of, defaults_of, heads_of
 from .loading import load_from_local, safe_loading
 from .runner import choose_device
 
@@ -79,11 +79,13 @@ def load_predictor(cfg: Config, checkpoint: str, device: str | None) -> Predicto
     saved = load_from_local(checkpoint)
     if not isinstance(saved, dict):
         raise InputError(f"{checkpoint}: holds no named weights. Give an MMSegmentation checkpoint")
-    known = saved.get("meta", {}).get("dataset_meta") or _published_classes(cfg)
+    known = saved.get("meta", {}).get("dataset_meta") or {}
     settings = copy.deepcopy(cfg.model)
-    if saved.get("meta", {}).get("dataset_meta", {}).get("classes"):
+    if known.get("classes"):
         for head in heads_of(settings):
             head["num_classes"] = len(known["classes"])
+    else:
+        known = _published_classes(cfg)
     if any(head["num_classes"] is None for head in heads_of(settings)):
         raise InputError(f"{checkpoint}: names no classes. Give one that tools/train.py wrote")
     model = build_model(settings)
@@ -92,8 +94,7 @@ def load_predictor(cfg: Config, checkpoint: str, device: str | None) -> Predicto
         raise lacks_weights(checkpoint, lacking)
     model.load_state_dict(fitting_weights(model, weights), strict=False)
     count = max(2, getattr(model, "num_classes", 2))
-    if count > MAX_CLASS + 1 - bool(known.get("reduce_zero_label")):
-        raise InputError(f"{checkpoint}: has {count} classes, and masks hold {MAX_CLASS} at most")
+    check_count(checkpoint, count - (not known.get("reduce_zero_label")))
     return Predictor(cfg, model.to(choose_device(device)), _outputs(known, count))
 
 
@@ -156,8 +157,10 @@ def _loads(step: dict) -> bool:
 def _published_classes(cfg: Config) -> dict[str, Any]:
     """Return what the config says of its classes, for a checkpoint that says nothing."""
     for settings in datasets_of(cfg, "test"):
-        kind = DATASETS.get(settings["type"])
-        return {**getattr(kind, "METAINFO", {}), **(settings.get("metainfo") or {})}
+        kind = dataset_type(settings)
+        skips_zero = {**defaults_of(kind), **settings}.get("reduce_zero_label")
+        named = {**getattr(kind, "METAINFO", {}), **(settings.get("metainfo") or {})}
+        return {**named, "reduce_zero_label": skips_zero}
     return {}
 
 
