@@ -6,8 +6,11 @@ _base_ = [
     "../_base_/runtime.py",
 ]
 
+# The statistics of one crop would not suit a whole photo.
+model = dict(decode_head=dict(norm_eval=True, dropout_ratio=0))
+
 train_pipeline = [
-    dict(type="RandomResize", scale=(560, 560), ratio_range=(0.6, 1.2), keep_ratio=True),
+    dict(type="RandomResize", scale=(700, 700), ratio_range=(0.6, 1.2), keep_ratio=True),
     dict(type="RandomRotate", prob=0.7, degree=180),
     dict(type="RandomCrop", crop_size=(224, 224), cat_max_ratio=0.9),
     dict(type="RandomClutter"),
@@ -16,9 +19,9 @@ train_pipeline = [
     dict(type="PackSegInputs"),
 ]
 test_pipeline = [
-    dict(type="Resize", scale=(560, 560), keep_ratio=True, interpolation="area"),
+    dict(type="Resize", scale=(700, 700), keep_ratio=True, interpolation="area"),
     dict(type="PackSegInputs"),
 ]
 train_dataloader = dict(batch_size=1, dataset=dict(pipeline=train_pipeline))
 test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
-train_cfg = dict(max_iters=150)
+train_cfg = dict(max_iters=200)
