@@ -77,7 +77,7 @@ def _find(table: Table, key: int) -> int:
 def _number(table: Table, key: int, count: int) -> tuple[int, int]:
     """Return the key's number, which is the next one if the key is new, and the count of keys."""
     place = 0, _find(table, key)
-    number = np.int64(item(table.numbers, place))
+    number: Any = np.int64(item(table.numbers, place))
     if number == 0:
         number = count = count + 1
         store(table.buckets, place, key)

@@ -43,7 +43,7 @@ def presence(match: Match, p: ConfidenceParameters = DEFAULTS) -> float:
 
 def expected_iou(item: Object, match: Match, p: ConfidenceParameters = DEFAULTS) -> float:
     """Return the expected IoU of an object that was outlined from a match."""
-    clear, vague = (np.count_nonzero(match.cover > level) for level in (0.65, 0.35))
+    clear, vague = (int(np.count_nonzero(match.cover > level)) for level in (0.65, 0.35))
     odds = (
         p.bias
         + p.outline * item.score

@@ -91,7 +91,8 @@ class Regression:
         return [float(np.einsum("pi,pi", rows @ inverse, rows)) / len(rows) for rows in groups]
 
     def _solve(self) -> dict[int, np.ndarray]:
-        alike, weights = defaultdict(list), {}
+        alike: dict[tuple[frozenset[int], ...], list[int]] = defaultdict(list)
+        weights: dict[int, np.ndarray] = {}
         for number in self._moments:
             alike[tuple(k for k in self._grams if not k or number in k)].append(number)
         for sums, numbers in alike.items():

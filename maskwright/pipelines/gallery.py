@@ -52,7 +52,7 @@ class Gallery:
 
     def projection(self, sample: Sequence[View], parameters: MatchParameters) -> Projection:
         """Return the projection for some views. It is kept until another is asked for."""
-        key = parameters, *sample
+        key: tuple[MatchParameters | View, ...] = (parameters, *sample)
         if key not in self._projections:
             self._projections = {key: Projection(sample, parameters)}
         return self._projections[key]

@@ -50,7 +50,7 @@ class InstanceOutliner:
             [self._matcher.prototypes[kind].similarity(finding.view, weights) for kind in kinds]
             for weights in _on_patches(proposals.logits > 0, box, finding)
         ]
-        items = []
+        items: list[Object] = []
         for index, kind, score in select(
             proposals, covers, np.array(similarities), patch, self._parameters
         ):

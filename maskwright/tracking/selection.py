@@ -106,7 +106,8 @@ def select(
         parts = [j for j in chosen if shared[i, j] > 0.8 * areas[j] and classes[j] == classes[i]]
         is_union = len(parts) > 1 and shared[i, chosen].sum() > 0.85 * areas[i]
         if is_union and is_occluded(masks[parts], p):
-            chosen, scores[i] = [j for j in chosen if j not in parts] + [i], scores[parts].max()
+            scores[i] = scores[parts].max()
+            chosen = [j for j in chosen if j not in parts] + [int(i)]
     return [(int(i), int(classes[i]), float(np.sqrt(scores[i] * quality[i]))) for i in chosen]
 
 
@@ -127,7 +128,7 @@ def is_group(
     members: list[int] = []
     for i in sorted(np.flatnonzero(is_part), key=lambda i: -(quality[i] ** 8) * areas[i]):
         if (shared[i, members] < 0.2 * np.minimum(areas[i], areas[members])).all():
-            members.append(i)
+            members.append(int(i))
     filled = inside[members] @ quality[members]
     return len(members) > 1 and filled > 0.95 * areas[index] * quality[index]
 
@@ -140,7 +141,7 @@ def is_occluded(parts: np.ndarray, p: InstanceParameters) -> bool:
     closed = cv2.morphologyEx(np.pad(union, side).view(np.uint8), cv2.MORPH_CLOSE, disc)
     hull = cv2.fillConvexPoly(closed * 0, cv2.convexHull(cv2.findNonZero(closed)), 1)
     near = [cv2.dilate(part.view(np.uint8), np.ones((3, 3), np.uint8)) for part in parts]
-    return np.sum(near, axis=0).max() == 1 and closed.sum() > p.convexity * hull.sum()
+    return bool(np.sum(near, axis=0).max() == 1 and closed.sum() > p.convexity * hull.sum())
 
 
 def _share(mask: np.ndarray, numbers: np.ndarray, areas: np.ndarray) -> float:
@@ -151,4 +152,4 @@ def _share(mask: np.ndarray, numbers: np.ndarray, areas: np.ndarray) -> float:
 def _surrounded(mask: np.ndarray, cover: np.ndarray, patch: float) -> float:
     side = 2 * max(round(patch / 2), 1) + 1
     ring = cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8)) > mask
-    return np.count_nonzero(cover[ring] > 0.6) / max(np.count_nonzero(ring), 1)
+    return int(np.count_nonzero(cover[ring] > 0.6)) / max(int(np.count_nonzero(ring)), 1)

@@ -1,9 +1,10 @@
 """Attach a post-processor to any segmentor, with or without test-time augmentation."""
 
 import inspect
+from collections.abc import Hashable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from mmengine.model import BaseTTAModel
@@ -30,7 +31,7 @@ class WithCRF(BaseSegmentor):
 
     def __new__(cls, crf: Any = None, segmentor: str = "EncoderDecoder", **_: Any) -> "WithCRF":
         is_joined = not inspect.isabstract(cls)  # as when a model is copied
-        return super().__new__(cls if is_joined else _joined(cls, segmentor))
+        return super().__new__(cls if is_joined else _joined(cast(Hashable, cls), segmentor))
 
     def __init__(self, crf: dict, segmentor: str = "EncoderDecoder", **settings: Any):
         super().__init__(**settings)

@@ -58,7 +58,7 @@ class DINOv2WithStem(BaseModule):
             weights = CheckpointLoader.load_checkpoint(self.stem_weights, "cpu")
             self.load_state_dict({k: v for k, v in weights.items() if k in self.state_dict()})
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         self.bn1.eval()  # the statistics of one prior would not suit the other views
         stem = self.bn1(self.conv1((images - 114) / 58)).relu()  # ImageNet's mean and deviation
         return *self.deep(images), nn.functional.max_pool2d(stem, 3, stride=2, padding=1)

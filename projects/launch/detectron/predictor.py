@@ -1,5 +1,7 @@
 """A trained Detectron2 model as a function from a photo to its objects."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from detectron2.config import CfgNode
@@ -19,7 +21,7 @@ class Predictor:
 
     def __init__(self, cfg: CfgNode, classes: list[Category]) -> None:
         self.cfg, self.classes = cfg, classes
-        self._model = trained_model(cfg)
+        self._model: Any = trained_model(cfg)
         if not (cfg.MODEL.MASK_ON and isinstance(self._model, GeneralizedRCNN)):
             raise InputError(
                 f"{cfg.MODEL.WEIGHTS}: this model predicts no instance masks. "

@@ -77,7 +77,7 @@ def defaults_of(kind: type) -> dict[str, Any]:
 
 def heads_of(model: dict) -> list[dict]:
     """Return the settings of a model's parts that have a class count, the decode heads first."""
-    heads = []
+    heads: list[dict] = []
     for name in ("decode_head", "auxiliary_head", "crf"):
         found = model.get(name) or []
         heads += found if isinstance(found, list | tuple) else [found]

@@ -71,7 +71,7 @@ class PortableRunner(Runner):
         for setting, saved in zip(settings, schedulers, strict=True):
             if saved.end == planned[saved.by_epoch]:
                 setting.pop("end", None)  # it lasted to the end of the run, and so it does now
-        self._replay(settings)
+        self._replay(list(settings))
 
     def _replay(self, settings: list[dict]) -> None:
         """Build the schedulers anew and step them to the present, as each rate needs the last."""
