@@ -117,7 +117,7 @@ class Refiner:
     ) -> np.ndarray:
         """Refine a mask, a label map, instances or probabilities, and return the same kind.
 
-        Here and below, no object gets a pixel that `opaque` leaves out.
+        Here and below, no object gets a pixel that `opaque` leaves out, except by a CRF on scores.
         """
         if array.ndim == 3 and array.shape[1:] == photo.shape[:2] and array.dtype.kind != "f":
             each = [self.array(photo, one, name, opaque) for one in array]

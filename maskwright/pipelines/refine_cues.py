@@ -164,6 +164,8 @@ def edge_trust(crop: np.ndarray, mask: np.ndarray) -> float:
     This compares the colour step across the outline with the steps 2 to 4 pixels to either side.
     """
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+    if not contours:
+        return 0.0
     points = np.concatenate(contours)[:, 0]
     ahead = np.concatenate([np.roll(c, -3, axis=0) - np.roll(c, 3, axis=0) for c in contours])[:, 0]
     length = np.hypot(*ahead.T)

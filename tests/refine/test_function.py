@@ -51,6 +51,11 @@ def test_the_default_removes_specks_and_keeps_a_small_real_object(composite):
     assert np.sum(refined != truth) < 0.5 * np.sum(swollen != truth)
 
 
+def test_a_long_wire_that_vanishes_at_the_working_size_is_kept():
+    wire = np.eye(700, 720, dtype=bool)
+    assert np.array_equal(mw.refine(np.full((700, 720, 3), 90, np.uint8), wire, "mean_field"), wire)
+
+
 def test_a_crop_past_the_working_size_has_its_edge_decided_at_full_size(composite, monkeypatch):
     photo, truth = composite
     monkeypatch.setattr(refine_crop, "WORKING_PIXELS", truth.size // 9)
