@@ -1,7 +1,11 @@
 """Changing the size of photos, maps and label maps."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
+
+from maskwright.objects import Box
 
 
 def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -32,3 +36,14 @@ def shrunk(image: np.ndarray, height: int, width: int) -> np.ndarray:
     while image.shape[0] >= 2 * height and image.shape[1] >= 2 * width:
         image = halve(image)
     return resize(image, height, width)
+
+
+def grid_transform(old: Sequence[int], source: Box, target: Box, new: Sequence[int]) -> np.ndarray:
+    """Return the (2, 3) matrix that takes x and y in a `new` grid to those in an `old` one.
+
+    The old grid spans `source` and the new one `target`. Both are given as rows and columns.
+    """
+    scale = np.divide(old, source.shape)[::-1]
+    step = np.divide(target.shape, new)[::-1] * scale
+    corner = np.subtract(target[:2], source[:2]) * scale + step / 2 - 0.5
+    return np.c_[np.diag(step), corner]

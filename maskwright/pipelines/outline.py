@@ -20,6 +20,7 @@ from maskwright.metrics import iou
 from maskwright.models.dino import unit
 from maskwright.models.sam import Memory, Sam
 from maskwright.objects import Box, Category, Object, Objects
+from maskwright.resampling import grid_transform
 from maskwright.tracking.carry import MarkedView
 from maskwright.tracking.crops import (
     Crop,
@@ -191,13 +192,11 @@ def look_of(view: View, cover: np.ndarray) -> np.ndarray:
 
 def resampled(cover: np.ndarray, source: Box, target: Box, crop: Crop) -> np.ndarray:
     """Move a cover that spans `source` to the grid of a crop's logits, which spans `target`."""
-    rows, columns = crop.logits_shape
-    scale = np.divide(cover.shape, source.shape)[::-1]
-    step = np.divide(target.shape, (rows, columns))[::-1] * scale
-    corner = np.subtract(target[:2], source[:2]) * scale + step / 2 - 0.5
+    matrix = grid_transform(cover.shape, source, target, crop.logits_shape)
+    matrix[:, 2] += 2  # the padding
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     padded = np.pad(np.pad(cover.astype(np.float32), 1, "edge"), 1)
-    return cv2.warpAffine(padded, np.c_[np.diag(step), corner + 2], (columns, rows), flags=flags)
+    return cv2.warpAffine(padded, matrix, crop.logits_shape[::-1], flags=flags)
 
 
 def _score(outline: Outline, cover: np.ndarray) -> float:

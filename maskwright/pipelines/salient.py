@@ -14,7 +14,7 @@ from maskwright.edges.enlarge import enlarge_mask
 from maskwright.models.sam import Sam
 from maskwright.objects import Box
 from maskwright.regions import overlap
-from maskwright.resampling import resize, shrunk
+from maskwright.resampling import grid_transform, resize, shrunk
 from maskwright.tracking.crops import Crop, crop_around
 from maskwright.tracking.pieces import pieces, without_specks
 from maskwright.tracking.prompts import box_points, spread_points
@@ -149,9 +149,6 @@ def resampled(
     values: np.ndarray, shape: tuple[int, ...], box: Box, size: tuple[int, int]
 ) -> np.ndarray:
     """Return a box's part of a small map that spans a photo of `shape`, at `size` (h, w)."""
-    cells = np.divide(values.shape, shape[:2])
-    step = cells * box.shape / size
-    start = cells * (box.top, box.left) + step / 2 - 0.5
-    matrix = np.array([[step[1], 0, start[1]], [0, step[0], start[0]]])
+    matrix = grid_transform(values.shape, Box.whole(shape), box, size)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(values, matrix, size[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)

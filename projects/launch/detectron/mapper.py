@@ -12,7 +12,7 @@ from detectron2.structures import BoxMode
 
 from maskwright.files.coco_results import decode_mask, encode_rle
 from maskwright.files.images import read_photo
-from maskwright.resampling import resize
+from maskwright.resampling import resize, shrink
 
 from .data import Record
 
@@ -42,18 +42,10 @@ class CachingMapper(DatasetMapper):
         return record
 
     def _load(self, record: Record) -> tuple[np.ndarray, Record]:
-        photo = shrunk(read_photo(Path(record["file_name"]), self._longer), self._longer)
+        photo = shrink(read_photo(Path(record["file_name"]), self._longer), self._longer)
         old = record["height"], record["width"]
         entries = record.get("annotations", []) if self.is_train else []
         return photo, {**record, "annotations": [_scaled(e, old, photo.shape) for e in entries]}
-
-
-def shrunk(photo: np.ndarray, longer: int) -> np.ndarray:
-    """Limit a photo's longer side."""
-    scale = longer / max(photo.shape[:2])
-    if scale >= 1:
-        return photo
-    return resize(photo, *(max(1, round(side * scale)) for side in photo.shape[:2]))
 
 
 def as_input(photo: np.ndarray, order: str) -> torch.Tensor:

@@ -11,9 +11,10 @@ from detectron2.modeling import GeneralizedRCNN
 
 from maskwright.errors import InputError
 from maskwright.objects import Box, Category, Object, Objects
+from maskwright.resampling import shrink
 
 from .checkpointer import trained_model
-from .mapper import as_input, shrunk
+from .mapper import as_input
 
 
 class Predictor:
@@ -32,7 +33,7 @@ class Predictor:
     @torch.no_grad()
     def __call__(self, photo: np.ndarray) -> tuple[Objects, float]:
         """Return the objects, the surest last, and the overlap expected with the true ones."""
-        small = shrunk(photo, self.cfg.INPUT.MAX_SIZE_TEST)
+        small = shrink(photo, self.cfg.INPUT.MAX_SIZE_TEST)
         small = self._resize.get_transform(small).apply_image(small)
         inputs = [{"image": as_input(small, self.cfg.INPUT.FORMAT)}]
         # Detectron2's own last step would make every mask as large as the photo.
