@@ -85,7 +85,7 @@ def _onnx_call(graph: bytes) -> Call:
     options.enable_mem_pattern = False  # every crop has another shape
     options.log_severity_level = 3
     # Idle threads must leave the cores to the other graphs and to the kernels.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     names = [value.name for value in session.get_inputs()]
     return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))
