@@ -21,7 +21,7 @@ Device = Annotated[
 ]
 Weights = Annotated[
     Path | None,
-    Option(metavar="FOLDER", help="A folder with the backbone's weights, for offline machines."),
+    Option(metavar="FOLDER", help="A folder with the networks' weights, for offline machines."),
 ]
 Background = Annotated[
     str | None,

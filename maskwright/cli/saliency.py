@@ -26,6 +26,7 @@ def saliency(
 ) -> None:
     """Map each photo's main object, with no marks. Writes OUT/maps/<stem>.png."""
     from maskwright.cli.job import Job
+    from maskwright.cli.processes import join
     from maskwright.files.masks import encode_png
     from maskwright.files.photos import find_photos
     from maskwright.metrics.saliency import to_levels
@@ -41,6 +42,7 @@ def saliency(
         return lambda: Outcome(encode_png(levels), pictures, facts)
 
     found = find_photos(photos, exclude=[out])
+    join()
     if features == "deep":
         load_backbone(device, weights)  # missing weights stop the command before OUT is touched
     with Job(

@@ -91,7 +91,7 @@ def find_photos(
     if source.is_file():
         if source.suffix.lower() in VIDEO_SUFFIXES:
             raise InputError(
-                f"{source}: only segment reads a video; give the frames that it writes, OUT/frames"
+                f"{source}: this command reads no video; give the OUT/frames that segment writes"
             )
         return PhotoSet(source.parent, [describe_photo(source)])
     results = RESULT_FOLDERS if (source / STATE).is_dir() else {"masks"}

@@ -39,6 +39,7 @@ MARGIN = 0.2  # a crop reaches this share of its object's size beyond the object
 LEAST_PIXELS = 16  # a smaller piece has no inside to learn from, and stays as it is
 MOST_CROPS = 64  # per label and photo; further, smaller pieces stay as they are
 SPECK = 0.01  # the default may remove a piece under this share of its label's main one...
+SPECK_LIMIT = 0.001  # ...and under this share of the photo...
 SPECK_TRUST = 0.5  # ...unless its outline follows the photo's edges this well
 
 FULL = np.uint8(255)
@@ -194,9 +195,9 @@ class Refiner:
             return
         solve = self._solver(photo.shape)
         crops = list(crops_of(mask))
-        speck = (
-            SPECK * np.count_nonzero(crops[0][1]) if self.method == "deep" and crops[0][2] else 0
-        )
+        speck = 0.0
+        if self.method == "deep" and crops[0][2]:
+            speck = min(SPECK * int(np.count_nonzero(crops[0][1])), SPECK_LIMIT * mask.size)
         for box, own, is_worth in crops:
             if not is_worth or mask[box].all():
                 yield box, own, _on_edges(photo[box], own, speck).astype(np.float32)
