@@ -110,8 +110,11 @@ def encoded_size(box: Box, cells: float) -> tuple[int, int]:
     return first, pixels(cells * CELL / first)
 
 
-def cut_sides(logits: np.ndarray, box: Box, shape: Sequence[int]) -> list[bool]:
-    """Tell for left, top, right and bottom whether the object goes on beyond its crop."""
+def cut_sides(logits: np.ndarray, box: Box, shape: Sequence[int], share: float = 0) -> list[bool]:
+    """Tell for left, top, right and bottom whether the object goes on beyond its crop.
+
+    It does if it covers more than one logit of that side, and more than `share` of it.
+    """
     borders = logits[:, 0], logits[0], logits[:, -1], logits[-1]
     return [
         side != limit and int(np.count_nonzero(border > 0)) > 1
