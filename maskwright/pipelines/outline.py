@@ -116,7 +116,8 @@ class Outliner:
                 self._outline_one(crop, marks[kind], cover, round(patch))
                 for kind, cover in zip(kinds, covers, strict=True)
             ]
-            sides = cut_sides(np.max([one.logits for one in outlines], axis=0), box, photo.shape)
+            union = np.max([one.logits for one in outlines], axis=0)
+            sides = cut_sides(union, box, photo.shape, p.cut_share)
             if not any(sides):
                 break
             box = extended(box, sides, photo.shape)

@@ -117,7 +117,7 @@ def cut_sides(logits: np.ndarray, box: Box, shape: Sequence[int], share: float =
     """
     borders = logits[:, 0], logits[0], logits[:, -1], logits[-1]
     return [
-        side != limit and int(np.count_nonzero(border > 0)) > 1
+        side != limit and int(np.count_nonzero(border > 0)) > max(share * len(border), 1)
         for border, side, limit in zip(borders, box, Box.whole(shape), strict=True)
     ]
 

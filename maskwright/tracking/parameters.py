@@ -36,6 +36,8 @@ class OutlineParameters:
         most_overhang: The margin grows by up to this much if the mark has thin parts that reach
             beyond its patches, as the matcher will miss them.
         extensions: How often a crop is extended, while the object goes on beyond it.
+        cut_share: The share of a side that the object must cover for that, so that a string or a
+            wire does not double the time.
         agreement_weight: How much a candidate's IoU with the cover adds to its predicted IoU.
         sure_presence, sure_iou, least_agreement: The logit of presence, the predicted IoU and the
             IoU with the cover that an outline needs to stand without the matcher's help.
@@ -52,6 +54,7 @@ class OutlineParameters:
     margin: float = 0.07
     most_overhang: float = 0.3
     extensions: int = 1
+    cut_share: float = 0.04
     agreement_weight: float = 0.5
     sure_presence: float = 4.5
     sure_iou: float = 0.85

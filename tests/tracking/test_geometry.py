@@ -33,6 +33,7 @@ def test_an_object_is_not_cut_where_the_photo_ends():
     logits = np.full((6, 9), -1.0)
     logits[2:4] = 1
     assert cut_sides(logits, Box(0, 5, 50, 40), (60, 80)) == [False, False, True, False]
+    assert not any(cut_sides(logits, Box(0, 5, 50, 40), (60, 80), share=0.5))
 
 
 def test_weak_pieces_and_holes_go_and_sure_ones_stay():
