@@ -23,7 +23,7 @@ class Quality:
 QUALITIES = {
     "fast": Quality(
         patches=500,
-        outline=OutlineParameters(cells=640, most_detail=1.2),
+        outline=OutlineParameters(cells=640, most_detail=1.2, margin=0.07),
         track=TrackParameters(cells=500, most_detail=1.2),
     ),
     "balanced": Quality(),

@@ -51,7 +51,7 @@ class OutlineParameters:
     most_detail: float = 2.0
     marks: int = 1
     faint: float = 0.35
-    margin: float = 0.07
+    margin: float = 0.1
     most_overhang: float = 0.3
     extensions: int = 1
     cut_share: float = 0.04

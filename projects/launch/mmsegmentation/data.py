@@ -105,7 +105,7 @@ def _reads_label_maps(settings: dict) -> bool:
 
 def _renames(settings: dict) -> bool:
     """Whether the config names other classes than its data set type has."""
-    published = getattr(dataset_type(settings), "METAINFO", {}).get("classes")
+    published = getattr(dataset_type(settings), "METAINFO", {}).get("classes") or ()
     named = (settings.get("metainfo") or {}).get("classes") or ()
     return bool(published and named) and list(published) != list(named)
 
