@@ -1,6 +1,6 @@
 """`Objects`, their classes and `Box`: what each layer hands to the next."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from math import ceil, floor
@@ -13,6 +13,7 @@ import numpy as np
 from maskwright.errors import InputError
 
 Colour = tuple[int, int, int]
+Progress = Callable[[str, int, int], None]  # a stage's name, the photos done, and their total
 MAX_CLASS = 254  # a class map has one byte per pixel, and 255 means "not scored"
 
 

@@ -5,7 +5,7 @@ that formats without subfolders keep the clips apart too.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
@@ -29,6 +29,7 @@ from maskwright.files.photos import (
     without_suffix,
 )
 from maskwright.files.video import Video
+from maskwright.objects import Progress
 
 _MARKS_PER_CLIP = 3
 _OPEN_CLIPS = 2  # so many decoders stay open, however many clips there are
@@ -36,8 +37,6 @@ _JPEG = [
     *(cv2.IMWRITE_JPEG_QUALITY, 95),
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
 ]
-
-Progress = Callable[[str, int, int], None]
 
 
 def find_clips(source: Path, exclude: Iterable[Path] = ()) -> "Clips | None":

@@ -105,7 +105,7 @@ class Sam:
         else:
             (dense,) = self._network.run("hint", hints.astype(np.float32)[:, None])
         # The network was trained with one padding point at the end of every prompt.
-        end = np.broadcast_to([0, 0, PADDING], (len(points), 1, 3))
+        end = np.broadcast_to(NO_PROMPT, (len(points), 1, 3))
         outputs = self._network.run(
             "decode",
             embedding.fine,

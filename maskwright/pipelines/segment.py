@@ -17,7 +17,7 @@ from maskwright.models.devices import default_device
 from maskwright.models.dino import load_backbone
 from maskwright.models.sam import load_sam
 from maskwright.models.weights import Folder
-from maskwright.objects import Objects
+from maskwright.objects import Objects, Progress
 from maskwright.pipelines.gallery import Gallery
 from maskwright.pipelines.instances import InstanceOutliner
 from maskwright.pipelines.outline import Outliner
@@ -31,7 +31,6 @@ KEY_PHOTOS = 32  # the most unmarked photos that a run learns from
 KEY_MARKS = 8  # the most marked photos that shape the projection; all of them are learnt
 GROWTH_STEP = 2  # key photos masked side by side; fixed, so that threads do not change results
 Marks = Mapping[int, Objects | np.ndarray]
-Progress = Callable[[str, int, int], None]
 OnError = Callable[[int, InputError], None]
 T = TypeVar("T")
 

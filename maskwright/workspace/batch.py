@@ -9,10 +9,10 @@ from typing import Any
 from maskwright.errors import InputError
 from maskwright.files.exports import FORMATS
 from maskwright.files.output import check_out
+from maskwright.objects import Progress
 from maskwright.workspace.exports import Exports, Request
 from maskwright.workspace.reporting import Heading, write_report
 from maskwright.workspace.results import MASKS, Outcome, Results
-from maskwright.workspace.source import Progress
 from maskwright.workspace.store import RETOUCHED, Store, digest_of
 
 Pending = Outcome | Callable[[], Outcome]

@@ -7,6 +7,7 @@ from typing import Any
 
 from maskwright.files.marks import Marks, read_marks
 from maskwright.files.pairing import split_mark
+from maskwright.objects import Progress
 from maskwright.workspace import legacy
 from maskwright.workspace.batch import refuse_changes
 from maskwright.workspace.classes import classes_of
@@ -14,7 +15,6 @@ from maskwright.workspace.marks import are_painted
 from maskwright.workspace.project import Settings, Workspace
 from maskwright.workspace.results import MASKS
 from maskwright.workspace.source import (
-    Progress,
     Source,
     check_same_video,
     choose_frames,

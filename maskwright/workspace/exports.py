@@ -11,11 +11,11 @@ import numpy as np
 from maskwright.errors import InputError
 from maskwright.files.exports import Export, ExportOptions, make_export
 from maskwright.files.photos import PhotoSet
-from maskwright.objects import Category, Objects
+from maskwright.objects import Category, Objects, Progress
 from maskwright.threads import thread_count
 from maskwright.workspace.classes import classes_of
 from maskwright.workspace.results import Results
-from maskwright.workspace.source import Progress, Source
+from maskwright.workspace.source import Source
 from maskwright.workspace.store import Store, digest_of, file_digest
 
 _PATHS = ("colmap_model", "undistorted", "transforms")

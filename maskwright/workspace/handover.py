@@ -9,7 +9,7 @@ from maskwright.errors import InputError
 from maskwright.files.output import STATE, check_out
 from maskwright.files.photos import PhotoSet, find_photos
 from maskwright.files.reader import MarkReader
-from maskwright.objects import Category
+from maskwright.objects import Category, Progress
 from maskwright.workspace import legacy
 from maskwright.workspace.batch import check_finished, kept_files
 from maskwright.workspace.exports import (
@@ -21,7 +21,7 @@ from maskwright.workspace.exports import (
     write_export,
 )
 from maskwright.workspace.results import MASKS, Results
-from maskwright.workspace.source import FRAMES, Progress, Source, open_clips, video_digests
+from maskwright.workspace.source import FRAMES, Source, open_clips, video_digests
 from maskwright.workspace.store import Store, digest_of, file_digest
 
 

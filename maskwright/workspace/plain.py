@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from maskwright.objects import Category
+from maskwright.objects import Category, Progress
 from maskwright.workspace import legacy
 from maskwright.workspace.batch import begin, check_reuse, refuse_changes
 from maskwright.workspace.classes import set_class
 from maskwright.workspace.marks import GIVEN, OUTSIDE, painted_digest
 from maskwright.workspace.reporting import Heading
 from maskwright.workspace.results import MASKS, Results
-from maskwright.workspace.source import Progress, Source
+from maskwright.workspace.source import Source
 from maskwright.workspace.store import Store, digest_of, file_digest
 
 

@@ -15,7 +15,7 @@ from maskwright.errors import InputError
 from maskwright.files.exports import ExportOptions
 from maskwright.files.images import read_opaque
 from maskwright.files.photos import PREVIEW_SIDE
-from maskwright.objects import Category, Mark, Objects
+from maskwright.objects import Category, Mark, Objects, Progress
 from maskwright.report.pictures import SIDE, marked, shrink
 from maskwright.workspace.batch import Batch, Summary, begin, conclude
 from maskwright.workspace.classes import legend_of, renamed
@@ -24,7 +24,7 @@ from maskwright.workspace.marks import RETOUCHES, STROKES
 from maskwright.workspace.project import Part, Workspace
 from maskwright.workspace.reporting import Heading, write_report
 from maskwright.workspace.results import MASKS, Outcome, objects_outcome
-from maskwright.workspace.source import Pixels, Progress
+from maskwright.workspace.source import Pixels
 
 if TYPE_CHECKING:
     from maskwright.pipelines.segment import Result, Segmenter

@@ -14,6 +14,7 @@ import numpy as np
 from maskwright.errors import InputError
 from maskwright.files.images import read_header, read_photo
 from maskwright.files.photos import PREVIEW_SIDE, Photo, PhotoSet, find_photos
+from maskwright.objects import Progress
 from maskwright.workspace.store import Store, stamp_of
 
 if TYPE_CHECKING:
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
 FRAMES = "frames"
 SKETCH_SIDE = 32
 SAME_VIEW = 0.97  # two photos whose small grey copies correlate this well show the same view
-
-Progress = Callable[[str, int, int], None]
 
 
 class Source:

@@ -18,8 +18,8 @@ from mmseg.models import BaseSegmentor
 from maskwright.arrays import UNSCORED, fit_labels
 from maskwright.errors import InputError
 from maskwright.models.weights import Folder, find_weights
-from maskwright.objects import Category, Objects
-from maskwright.pipelines.segment import OnError, Progress, Result, objects_in
+from maskwright.objects import Category, Objects, Progress
+from maskwright.pipelines.segment import OnError, Result, objects_in
 
 from ..launch.mmsegmentation import not_for_priors
 from ..launch.mmsegmentation.config import datasets_of, heads_of
