@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
-from torch.nn.functional import interpolate, linear, scaled_dot_product_attention
+from torch.nn.functional import interpolate, scaled_dot_product_attention
 from transformers import Sam2VideoConfig, Sam2VideoMaskDecoderConfig, Sam2VideoModel
 from transformers.models.sam2_video.modeling_sam2_video import get_1d_sine_pe
 
@@ -25,6 +25,7 @@ def graphs(weights: Path) -> dict[str, Graph]:
     )
     sam.load_state_dict(load_file(weights))
     sam.mask_decoder.dynamic_multimask_via_stability = False
+    _rearrange(sam.requires_grad_(False))
 
     def grid(channels: int, scale: int = 1) -> list[Any]:
         return [1, channels, (4 * scale,), (6 * scale,)]
@@ -56,6 +57,22 @@ def graphs(weights: Path) -> dict[str, Graph]:
         step.__name__.strip("_"): Graph(sam, step, shapes, step in int8)
         for step, shapes in inputs.items()
     }
+
+
+def _rearrange(sam: Any) -> None:
+    """Change the weights in two ways that save time, and leave every result the same.
+
+    Each of the finer features passes two linear layers with 256 channels between them, which
+    become one. And the channels that the rotary code pairs are moved into two halves.
+    """
+    decoder, neck = sam.mask_decoder, sam.vision_encoder.neck
+    for first, second in ((neck.convs[3], decoder.conv_s0), (neck.convs[2], decoder.conv_s1)):
+        weight = second.weight.flatten(1)
+        first.bias.data = weight @ first.bias + second.bias
+        first.weight.data = (weight @ first.weight.flatten(1))[..., None, None]
+    for name, values in sam.memory_attention.named_parameters():
+        if "q_proj" in name or "k_proj" in name:
+            values.data = torch.cat([values[::2], values[1::2]])
 
 
 def _constants(sam: Any) -> tuple[Tensor, ...]:
@@ -97,7 +114,7 @@ def _encode(sam: Any, pixels: Tensor, positions: Tensor) -> tuple[Tensor, ...]:
         if index in hiera.stage_ends:
             stages.append(tokens)
     _, coarse, middle, fine = sam.vision_encoder.neck(stages)[0]
-    return sam.mask_decoder.conv_s0(fine), sam.mask_decoder.conv_s1(middle), coarse
+    return fine, middle, coarse
 
 
 def _hint(sam: Any, logits: Tensor) -> tuple[Tensor]:
@@ -165,7 +182,7 @@ def _angles(places: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _rotated(layer: Any, tokens: Tensor, angles: tuple[Tensor, Tensor]) -> Tensor:
-    """Project tokens and turn each pair of channels. The channels come out in another order."""
-    even, odd = (linear(tokens, layer.weight[i::2], layer.bias[i::2]) for i in (0, 1))
+    """Project tokens, and turn each channel of the first half with its partner in the second."""
+    even, odd = layer(tokens).split(128, 2)
     cos, sin = angles
     return torch.cat([even * cos - odd * sin, odd * cos + even * sin], 2)
