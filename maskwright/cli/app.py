@@ -50,7 +50,6 @@ def app(
     from maskwright.app.guard import Guard
     from maskwright.app.server import create_server, listen, serve
     from maskwright.cli.console import say, say_failed
-    from maskwright.models.sam import load_sam
     from maskwright.workspace import Runner, open_workspace
 
     settings = {
@@ -66,7 +65,6 @@ def app(
         say_failed(workspace.photos.failed)
         runner, guard = Runner(workspace, device, weights), Guard()
         runner.load_models()  # a download, or its failure, belongs in the terminal
-        load_sam(device, weights)
         server = create_server(runner, guard, photos.resolve().name)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         print(f"{address}/{guard.token}/", flush=True)

@@ -35,6 +35,9 @@ def segment_photos(
     """Write the masks, the exports and the report."""
     session, runners = Session(out), []
 
+    def runner_of(workspace: Workspace) -> Runner:
+        return Runner(workspace, device, weights, "segment", rank(), process_count())
+
     def begin() -> tuple[PhotoSet, list[list[int]]]:
         store, goes_on = open_run(out, overwrite, resume)
         session.stack.enter_context(store)
@@ -44,7 +47,7 @@ def segment_photos(
             export.check_classes(list((workspace.classes | marks.categories).values()))
             names = (name for i in workspace.results.indices for name in export.names(i))
             store.protect((f"{export.folder}/{name}" for name in names), marks.files)
-        runners.append(runner := Runner(workspace, device, weights, "segment"))
+        runners.append(runner := runner_of(workspace))
         if not goes_on:
             runner.load_models()  # what is missing stops the command before OUT changes
         command.enter(workspace, marks, goes_on)
@@ -61,7 +64,7 @@ def segment_photos(
         photos, shares = from_first(begin)
         if rank():
             helper = Workspace(Source(Store.helping(out, rank()), photos))
-            runners.append(Runner(helper, device, weights))
+            runners.append(runner_of(helper))
         runner, workspace = runners[0], runners[0].workspace
         runner.work(shares[rank()], session.progress)
         if not session.regroup(workspace.store):

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from math import ceil, floor
 
 import cv2
 import numpy as np
 
+from maskwright.models.cached import NO_CACHE, Cache, key_of
 from maskwright.models.dino import Backbone, unit
 from maskwright.objects import Box, Category, Objects
 from maskwright.resampling import halve, resize
@@ -102,6 +104,7 @@ class Views:
     backbone: Backbone
     zoom_patches: int
     zooms: dict[tuple[Box, int], View] = field(default_factory=dict)  # the last two
+    cache: Cache = NO_CACHE
 
     @classmethod
     def encode(
@@ -114,14 +117,16 @@ class Views:
         """Return the view of a part of the photo."""
         patches = self.zoom_patches or SMALL_ZOOM
         view = self.zooms.pop((box, patches), None)
-        view = view or encode_views(self.backbone, [box.of(self.photo)], patches)[0]
+        view = view or encode_views(self.backbone, [box.of(self.photo)], patches, self.cache)[0]
         self.zooms[box, patches] = view
         for old in list(self.zooms)[:-2]:
             del self.zooms[old]
         return view
 
 
-def encode_views(backbone: Backbone, pictures: Iterable[np.ndarray], patches: int) -> list[View]:
+def encode_views(
+    backbone: Backbone, pictures: Iterable[np.ndarray], patches: int, cache: Cache = NO_CACHE
+) -> list[View]:
     """Return a view of each picture, with about `patches` patches."""
     parts = []
     for part in pictures:
@@ -129,11 +134,16 @@ def encode_views(backbone: Backbone, pictures: Iterable[np.ndarray], patches: in
         while min(part.shape[:2]) >= 4 and part.shape[0] * part.shape[1] > 1600 * patches:
             part = halve(part)
         parts.append(part)
+    grids = lru_cache(partial(backbone.encode_batch, parts, patches, BLOCKS))
+
+    def quantised(place: int) -> tuple[np.ndarray, np.ndarray]:
+        step_sizes = np.abs(grids()[place]).max(axis=(0, 1)).clip(1e-9) / 127
+        return np.rint(grids()[place] / step_sizes).astype(np.int8), step_sizes
+
     views = []
-    for part, grid in zip(parts, backbone.encode_batch(parts, patches, BLOCKS), strict=True):
-        rows, columns = grid.shape[:2]
-        step_sizes = np.abs(grid).max(axis=(0, 1)).clip(1e-9) / 127
-        steps = np.rint(grid / step_sizes).astype(np.int8)
+    for place, part in enumerate(parts):
+        steps, step_sizes = cache.once("views", key_of(part, patches), partial(quantised, place))
+        rows, columns = steps.shape[:2]
         picture = resize(part, rows * DETAIL, columns * DETAIL)
         colours = colour_histograms(picture, rows, columns)
         views.append(View(picture, steps, step_sizes, colours))

@@ -11,6 +11,7 @@ from maskwright.errors import InputError
 from maskwright.matching.parameters import MatchParameters
 from maskwright.matching.regression import Projection
 from maskwright.matching.views import View, Views, encode_views
+from maskwright.models.cached import NO_CACHE, Cache
 from maskwright.models.dino import Backbone
 from maskwright.objects import Box
 from maskwright.pipelines.quality import Quality
@@ -22,8 +23,15 @@ BATCH = 16  # whole photos that a GPU encodes together
 class Gallery:
     """Safe to use from several threads. A view is the same whether it was kept or not."""
 
-    def __init__(self, previews: Sequence[np.ndarray], backbone: Backbone, quality: Quality):
+    def __init__(
+        self,
+        previews: Sequence[np.ndarray],
+        backbone: Backbone,
+        quality: Quality,
+        cache: Cache = NO_CACHE,
+    ):
         self._previews, self._backbone, self._quality = previews, backbone, quality
+        self._cache = cache
         self._wholes: dict[int, View] = {}
         self._ahead: dict[int, View] = {}
         self._zooms: dict[int, dict[tuple[Box, int], View]] = {}
@@ -48,7 +56,7 @@ class Gallery:
     def views(self, index: int, photo: np.ndarray, zoom_patches: int) -> Views:
         """Return the views of photo `index`, whose pixels at full size are `photo`."""
         whole, zooms = self.whole(index), self._zooms.get(index, {})
-        return Views(photo, whole, self._backbone, zoom_patches, zooms)
+        return Views(photo, whole, self._backbone, zoom_patches, zooms, self._cache)
 
     def projection(self, sample: Sequence[View], parameters: MatchParameters) -> Projection:
         """Return the projection for some views. It is kept until another is asked for."""
@@ -78,4 +86,4 @@ class Gallery:
         return preview
 
     def _encode(self, photos: list[np.ndarray]) -> list[View]:
-        return encode_views(self._backbone, photos, self._quality.patches)
+        return encode_views(self._backbone, photos, self._quality.patches, self._cache)

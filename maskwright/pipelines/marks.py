@@ -1,10 +1,15 @@
 """From a set's marks to the objects that its `Segmenter` starts from."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from maskwright.errors import InputError
+from maskwright.files.drawing import pack_object, unpack_object
+from maskwright.models.cached import NO_CACHE, Arrays, Cache, key_of
 from maskwright.objects import Mark, Objects
 from maskwright.pipelines.canvas import Canvas
 from maskwright.pipelines.cut import cut_mark, shows_object
@@ -14,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def cut_marks(
-    segmenter: "Segmenter", marks: Mapping[int, Mark], method: str = "deep"
+    segmenter: "Segmenter", marks: Mapping[int, Mark], method: str = "deep", cache: Cache = NO_CACHE
 ) -> dict[int, Objects]:
     """Return the objects of each marked photo. The order of the marks plays no part.
 
@@ -24,7 +29,7 @@ def cut_marks(
 
     def cut(index: int, mark: Mark) -> Objects:
         canvas = Canvas(segmenter.photos[index], segmenter.device, segmenter.weights)
-        return cut_mark(canvas, mark, method)
+        return _cut_once(canvas, mark, method, cache)
 
     found, waiting = {}, []
     for index, mark in sorted(marks.items()):
@@ -42,6 +47,20 @@ def cut_marks(
             result.index, replace(marks[result.index], objects=result.objects)
         )
     return found
+
+
+def _cut_once(canvas: Canvas, mark: Mark, method: str, cache: Cache) -> Objects:
+    def compute() -> Arrays:
+        packed = list(map(pack_object, cut_mark(canvas, mark, method)))
+        return [np.array(json.dumps(packed).encode())]
+
+    given = None if mark.objects is None else (mark.objects.shape, list(mark.objects))
+    key = key_of("cut", canvas.photo, replace(mark, objects=None), given, method)
+    unpacked = map(unpack_object, json.loads(cache.once("answers", key, compute)[0].item()))
+    # A packed class has lost its COCO id.
+    classes = {**mark.classes, **{item.id: item.category for item in mark.objects or ()}}
+    items = (replace(item, category=classes.get(item.id, item.category)) for item in unpacked)
+    return Objects.of(canvas.photo.shape, items)
 
 
 def without_absent(objects: Objects, mark: Mark | None) -> Objects:

@@ -13,6 +13,7 @@ from maskwright.errors import InputError
 from maskwright.matching.matcher import Matcher
 from maskwright.matching.parameters import MatchParameters
 from maskwright.matching.views import View, Views
+from maskwright.models.cached import NO_CACHE, Cache, CachedSam
 from maskwright.models.devices import default_device
 from maskwright.models.dino import load_backbone
 from maskwright.models.sam import load_sam
@@ -62,6 +63,9 @@ class Segmenter:
         track: The photos are the frames of a video, in order.
         instances: Give an object for each instance, instead of one for each class.
         everywhere: The marked objects are in every photo, so no mask is left empty in doubt.
+        cache: Where the networks' answers are kept.
+        phase: From 0 to 1. Processes that share a cache each begin at another place in the photos
+            to learn from, and so divide that work among them.
     """
 
     def __init__(
@@ -75,6 +79,8 @@ class Segmenter:
         track: bool = False,
         instances: bool = False,
         everywhere: bool = False,
+        cache: Cache = NO_CACHE,
+        phase: float = 0,
     ):
         if quality not in QUALITIES:
             raise InputError(f"quality is {quality!r}; use one of {', '.join(QUALITIES)}")
@@ -83,8 +89,9 @@ class Segmenter:
         self.track, self.instances, self.everywhere = track, instances, everywhere
         self.quality, self.matching = QUALITIES[quality], MatchParameters()
         self.splitting = InstanceParameters()
-        self.gallery = Gallery(self.previews, load_backbone(self.device, weights), self.quality)
-        self.outliner = Outliner(load_sam(self.device, weights), self.quality.outline)
+        backbone, sam = load_backbone(self.device, weights), load_sam(self.device, weights)
+        self.gallery, self.phase = Gallery(self.previews, backbone, self.quality, cache), phase
+        self.outliner = Outliner(sam if track else CachedSam(sam, cache), self.quality.outline)
 
     def features(self, index: int) -> np.ndarray:
         """Encode one photo ahead of a run. Returns its (rows, columns, channels) unit vectors."""
@@ -232,17 +239,23 @@ class _Run:
             batch = [
                 waiting[rank] for rank in np.argsort(-familiarity, kind="stable")[:GROWTH_STEP]
             ]
-            for index, (views, prediction) in list(self._each(step, batch)):
+            steps = dict(self._each(step, self._in_phase(batch)))
+            for index in filter(steps.__contains__, batch):
+                views, prediction = steps[index]
                 predictor.learn(views, prediction)
                 yield index, prediction
             waiting = [index for index in waiting if index not in batch]
 
     def _stage(self, name: str, job: Callable[[int], T], indices: list[int]) -> dict[int, T]:
         outcomes = {}
-        for index, outcome in self._each(job, indices):
+        for index, outcome in self._each(job, self._in_phase(indices)):
             outcomes[index] = outcome
             self._progress(name, len(outcomes), len(indices))
-        return outcomes
+        return {index: outcomes[index] for index in indices if index in outcomes}
+
+    def _in_phase(self, indices: list[int]) -> list[int]:
+        start = int(self._segmenter.phase * len(indices))
+        return indices[start:] + indices[:start]
 
     def _each(self, job: Callable[[int], T], indices: Sequence[int]) -> Iterator[tuple[int, T]]:
         """Run a job on a few photos at a time, side by side, leaving out unreadable ones."""

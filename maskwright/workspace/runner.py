@@ -15,9 +15,11 @@ from maskwright.errors import InputError
 from maskwright.files.exports import ExportOptions
 from maskwright.files.images import read_opaque
 from maskwright.files.photos import PREVIEW_SIDE
+from maskwright.models.cached import NO_CACHE
 from maskwright.objects import Category, Mark, Objects, Progress
 from maskwright.report.pictures import SIDE, marked, shrink
 from maskwright.workspace.batch import Batch, Summary, begin, conclude
+from maskwright.workspace.cache import DiskCache
 from maskwright.workspace.classes import legend_of, renamed
 from maskwright.workspace.exports import Masks, Request
 from maskwright.workspace.marks import RETOUCHES, STROKES
@@ -54,7 +56,10 @@ class _Task:
 
 
 class Runner:
-    """Makes the masks that are stale. Keep one runner, and features are kept between runs."""
+    """Makes the masks that are stale. Keep one runner, and features are kept between runs.
+
+    It is number `rank` of the `processes` that share a run.
+    """
 
     def __init__(
         self,
@@ -62,9 +67,12 @@ class Runner:
         device: str | None = None,
         weights: Path | None = None,
         command: str = "app",
+        rank: int = 0,
+        processes: int = 1,
     ) -> None:
         self.workspace, self.device, self.weights = workspace, device, weights
-        self._command = command
+        self._command, self._phase = command, rank / processes
+        self._cache = DiskCache(workspace.store, device, weights, is_shared=processes > 1)
         self._segmenter: tuple[Any, Segmenter] | None = None
         self._small: dict[int, np.ndarray] = {}
 
@@ -85,15 +93,21 @@ class Runner:
             entries, count = workspace.marks.entries(), len(workspace.photos)
             outside = {index: entry["copy"] for index, entry in entries.items() if index >= count}
             order = [*range(count), *outside] if order is None else list(order)
-            key = order, outside, workspace.source.revision, settings.quality
+            track = workspace.is_tracked()
+            key = order, outside, workspace.source.revision, settings.quality, track
             if self._segmenter is None or self._segmenter[0] != key:
                 arrays = Pixels(self._read, order)
                 previews = Pixels(workspace.read, order, PREVIEW_SIDE)
-                made = Segmenter(arrays, previews, settings.quality, self.device, self.weights)
+                made = Segmenter(
+                    *(arrays, previews, settings.quality, self.device, self.weights),
+                    track=track,
+                    cache=NO_CACHE if track else self._cache,  # a tracker's crops never repeat
+                    phase=self._phase,
+                )
                 self._segmenter = key, made
                 self._small.clear()
             segmenter = self._segmenter[1]
-            segmenter.track, segmenter.instances = workspace.is_tracked(), workspace.has_instances()
+            segmenter.instances = workspace.has_instances()
             segmenter.everywhere = settings.everywhere
         return segmenter
 
@@ -120,6 +134,7 @@ class Runner:
         """Write the frames, clear away what no longer belongs, and return the photos to do."""
         workspace, results = self.workspace, self.workspace.results
         workspace.source.write_frames(progress)
+        self._cache.trim()
         with workspace.store.lock:
             workspace.marks.clear_outranked()
             for index in workspace.marks.entries() if replace_retouched else ():
@@ -212,7 +227,7 @@ class Runner:
                 yield Result(at, Objects.of(self.workspace.photos[task.order[at]].shape), 1.0, True)
             wanted = [at for at in wanted if at not in task.marks]
         else:
-            priors = cut_marks(segmenter, task.marks, settings.cut)
+            priors = cut_marks(segmenter, task.marks, settings.cut, self._cache)
         calls: dict[str, Any] = {"only": wanted, "progress": progress, "on_error": on_error}
         if settings.config:
             yield from self._fine_tuned(segmenter.photos, priors, calls)
