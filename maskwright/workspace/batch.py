@@ -119,11 +119,12 @@ def note_work(results: Results, todo: Iterable[int]) -> None:
     results.store.put("run", "work", {"is_mixed": is_mixed, "marks": _marks(results.store)})
 
 
-def check_finished(store: Store) -> None:
+def check_finished(store: Store, is_mixed: bool = False) -> None:
     """Refuse to hand on masks that come from two runs, or that lack the page's corrections."""
-    work = store["run"].get("work")
-    if work and (work["is_mixed"] or work["marks"] != _marks(store)):
-        cause = "its last run was stopped" if work["is_mixed"] else "its marks have changed"
+    work = store["run"].get("work", {})
+    is_mixed |= work.get("is_mixed", False)
+    if is_mixed or (work and work["marks"] != _marks(store)):
+        cause = "its last run was stopped" if is_mixed else "its marks have changed"
         raise InputError(
             f"{store.out}: {cause}, so some masks are out of date; "
             "run its command with --resume, or apply the marks in the page"

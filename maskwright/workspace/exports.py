@@ -1,6 +1,7 @@
 """OUT's exports. Each records what it was made from, and is renewed when its masks change."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from maskwright.threads import thread_count
 from maskwright.workspace.classes import classes_of
 from maskwright.workspace.results import Results
 from maskwright.workspace.source import Source
-from maskwright.workspace.store import Store, digest_of, file_digest
+from maskwright.workspace.store import Store, digest_of
 
 _PATHS = ("colmap_model", "undistorted", "transforms")
 
@@ -101,15 +102,14 @@ def write_export(
     export = request.make(store, photos)
     export.check_classes(classes)
     folder, table = export.folder, f"files of {export.folder}"
-    shared = digest_of(
-        request.pack(), classes, [file_digest(p) for p in export.inputs if p.is_file()]
-    )
+    inputs = _digests(store, export.inputs)
+    shared = digest_of(request.pack(), classes, list(inputs.values()))
     wanted = {
         photos[i].name: digest_of(shared, export.names(i), source.digest(i), masks.versions[i])
         for i in masks
     }
     wanted[""] = digest_of(shared, wanted)  # the files that speak of the whole set
-    record = request.pack() | {"is_renewed": origin is not None, "origin": None}
+    record = request.pack() | {"is_renewed": origin is not None, "origin": None, "inputs": inputs}
     store.put("exports", folder, record)
     _remove_outdated(store, folder, wanted)
 
@@ -146,12 +146,21 @@ class Exports:
 
     def __init__(self, results: Results) -> None:
         self.results, self.store = results, results.store
+        self.revision = 0  # it grows when a model or scene changes
+        self._inputs: dict[str, str] = {}
+
+    def look(self) -> None:
+        """Notice that a model or scene that an export was made from has changed."""
+        paths = (path for record in self._records().values() for path in record.get("inputs", ()))
+        inputs = _digests(self.store, paths)
+        self.revision += inputs != self._inputs
+        self._inputs = inputs
 
     def current(self) -> dict[str, bool]:
-        """Return, for each export's folder, whether it holds the masks that are there now."""
+        """Return, for each export's folder, whether it follows from what is there now."""
         records = self._records()
         origin = self.origin(present_masks(self.results)) if records else None
-        return {folder: record["origin"] == origin for folder, record in records.items()}
+        return {folder: self._is_current(record, origin) for folder, record in records.items()}
 
     def renew(
         self, requests: Sequence[Request], progress: Progress
@@ -169,7 +178,7 @@ class Exports:
             remarks.append(advice)
             failed |= errors
         for folder, record in self._records().items():
-            if record["origin"] == origin:
+            if self._is_current(record, origin):
                 continue
             request, place = Request.unpack(record), self.store.out / folder
             try:
@@ -180,6 +189,17 @@ class Exports:
                 self.store.put("exports", folder, None)
                 remarks.append(f"The export in {place} was out of date, and is removed. {error}")
         return remarks, failed
+
+    def _is_current(self, record: dict[str, Any], origin: str | None) -> bool:
+        """Compare the masks, and the model or scene. One that was moved away is not a change."""
+        earlier = record.get("inputs")
+        if record["origin"] != origin or earlier == {}:
+            return bool(record["origin"] == origin)
+        try:
+            export = Request.unpack(record).make(self.store, self.results.photos)
+        except InputError:
+            return _digests(self.store, earlier or ()).items() <= (earlier or {}).items()
+        return [*_digests(self.store, export.inputs).values()] == [*(earlier or {}).values()]
 
     def _records(self) -> dict[str, dict[str, Any]]:
         """Return the exports to keep up to date. A finished one that the user deleted is not."""
@@ -196,6 +216,12 @@ class Exports:
         photos, digest = self.results.photos, self.results.source.digest
         shown = [(photos[i].name, digest(i), version) for i, version in masks.versions.items()]
         return digest_of(shown, self.store["classes"])
+
+
+def _digests(store: Store, paths: Iterable[Path | str]) -> dict[str, str]:
+    """Return the digest of each file that exists, by its absolute path."""
+    found = {os.path.abspath(path): store.input_digest(path) for path in paths}
+    return {path: digest for path, digest in found.items() if digest}
 
 
 def _remove_outdated(store: Store, folder: str, wanted: dict[str, str]) -> None:

@@ -85,10 +85,10 @@ def export_masks(
 def _home_of(masks: Path, store: Store) -> Store | None:
     """Return the OUT whose masks these are, if they are an OUT's."""
     folder = masks.resolve().parent if masks.resolve().name == MASKS else masks
-    if not ((folder / STATE / "state.json").exists() and (folder / MASKS).is_dir()):
+    if not ((folder / STATE).is_dir() and (folder / MASKS).is_dir()):
         return None
     home = store if folder.samefile(store.out) else Store.reading(folder)
-    check_finished(home)
+    check_finished(home, legacy.is_mixed(home))
     return home
 
 

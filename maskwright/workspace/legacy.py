@@ -148,6 +148,21 @@ def _up_to_date(
     ]
 
 
+def is_mixed(store: Store) -> bool:
+    """Tell whether an old run that nothing has taken over replaced only some of the masks."""
+    is_taken_over = store["old"] and (not old_recipe(store) or store["old"].get("is_adopted"))
+    if is_taken_over or not (store.hidden / "run.json").exists():
+        return False
+    run, records = read_json(store.hidden / "run.json"), _records(store).values()
+    made_from = {  # the page noted its marks in each payload
+        (record["run"], isinstance(record["payload"], dict) and record["payload"].get("marks"))
+        for record in records
+        if record["run"] == run["id"] or record["result"] in run["stale"]
+        if str(record["result"]).startswith(f"{MASKS}/") and (store.out / record["result"]).exists()
+    }
+    return len(made_from) > 1
+
+
 def vouch(
     results: Results, indices: list[int], mark_of: Callable[[int], str | None] = lambda _: None
 ) -> None:

@@ -120,7 +120,7 @@ class Workspace:
     @property
     def revision(self) -> int:
         """A number that grows whenever anything changes."""
-        return self.store.revision + self.source.revision + self.results.revision
+        return sum(one.revision for one in (self.store, self.source, self.results, self.exporter))
 
     @property
     def settings(self) -> Settings:
@@ -157,6 +157,7 @@ class Workspace:
         with self.store.lock:
             if indices is None:
                 self.marks.find_new_strokes()
+                self.exporter.look()
             for index in range(len(self.photos)) if indices is None else indices:
                 self.source.look(index)
                 self.results.look(index)

@@ -1,6 +1,5 @@
 """The photos that OUT belongs to: what each holds now, and the frames of a video."""
 
-import os
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -143,7 +142,7 @@ class Source:
 
     def _video_digest(self, frame: Photo) -> str | None:
         assert self.clips
-        return video_digest(self.store, self.clips.locate(frame.stem)[0].path)
+        return self.store.input_digest(self.clips.locate(frame.stem)[0].path)
 
 
 @dataclass
@@ -163,12 +162,8 @@ class Pixels(Sequence[np.ndarray]):
         return self.read(self.indices[index], self.longer)
 
 
-def video_digest(store: Store, path: Path) -> str | None:
-    return store.digest(f"/{os.path.abspath(path)}", path, stamp_of(path))
-
-
 def video_digests(store: Store, clips: "Clips") -> list[str | None]:
-    return [video_digest(store, file) for file in clips.files]
+    return [store.input_digest(file) for file in clips.files]
 
 
 def list_photos(store: Store, source: Path, exclude: list[Path]) -> PhotoSet:

@@ -181,6 +181,10 @@ class Store:
         self.put("digests", key, [*stamp, found])
         return found
 
+    def input_digest(self, path: str | Path) -> str | None:
+        """Return the digest of a file outside OUT, or `None` if it is not there."""
+        return self.digest(f"/{os.path.abspath(path)}", path, stamp_of(path))
+
     def content(self, name: str) -> str | None:
         """Return the digest of a file in OUT, or `None` if it is not there."""
         path = self._root + name

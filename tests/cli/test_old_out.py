@@ -110,6 +110,19 @@ def test_it_exports_as_before(cli):
     assert cli(*COMMAND, "command", "--resume").code == 0
 
 
+@pytest.mark.parametrize("out", ["command", "elsewhere"])
+def test_a_run_that_was_killed_during_overwrite_is_not_exported(cli, out):
+    state = Path("command/.maskwright")
+    run, first = json.loads((state / "run.json").read_text()), next(state.glob("photos/*.json"))
+    stale = {f"masks/{path.name}": [0, 0] for path in Path("command/masks").iterdir()}
+    (state / "run.json").write_text(json.dumps(run | {"id": "later", "stale": stale}))
+    first.write_text(json.dumps(json.loads(first.read_text()) | {"run": "later"}))
+    export = ("export", "photos", "command", "-o", out, "--format", "coco")
+    result = cli(*export)
+    assert result.code == 2 and "stopped" in result.err and not Path(out, "coco").exists()
+    assert "1 of 3" in cli(*COMMAND, "command", "--resume").err and cli(*export).code == 0
+
+
 def test_its_export_never_lacks_the_pages_mends(cli, refused):
     export = ("export", "photos", "page", "-o", "elsewhere", "--overwrite", "--format", "colmap")
     with open_workspace(Path("photos"), Path("page")) as workspace:

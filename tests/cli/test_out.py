@@ -309,6 +309,29 @@ def test_an_export_that_was_deleted_is_neither_up_to_date_nor_made_again(cli, tr
     assert len(os.listdir("out/rgba")) == 3
 
 
+def test_an_export_follows_its_colmap_model(cli, truth, snapshot):
+    def write_model(distortion):
+        Path("model").mkdir(exist_ok=True)
+        Path("model/cameras.txt").write_text(f"1 SIMPLE_RADIAL 128 96 100 64 48 {distortion}\n")
+        Path("model/images.txt").write_text("1 1 0 0 0 0 0 0 1 a.jpg\n\n")
+
+    write_model(0.3)
+    cli(*SEGMENT, "--format", "colmap", "--colmap-model", "model")
+    first = snapshot("out/colmap-undistorted")
+    with page() as workspace:
+        assert workspace.is_current()
+        write_model(-0.1)
+        revision = workspace.revision
+        workspace.refresh()
+        assert workspace.revision > revision and not workspace.is_current()
+    assert "renewed" in cli(*SEGMENT, "--resume").out
+    second = snapshot("out/colmap-undistorted")
+    assert second.keys() == first.keys() and second != first
+    shutil.rmtree("model")
+    assert "export" not in cli(*SEGMENT, "--resume").out.partition("photos done")[0]
+    assert snapshot("out/colmap-undistorted") == second
+
+
 def test_a_mark_that_is_taken_back_leaves_nothing_behind(cli, truth, snapshot):
     cli(*SEGMENT)
     first = snapshot("out/masks")

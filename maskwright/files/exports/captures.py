@@ -14,7 +14,14 @@ from PIL import ExifTags, Image, PngImagePlugin
 from maskwright.errors import InputError
 from maskwright.files.colmap import Camera, model_files, read_model, undistort
 from maskwright.files.exports.base import Export, Files
-from maskwright.files.images import open_image, read_alpha, read_photo, read_samples, to_stored
+from maskwright.files.images import (
+    open_image,
+    read_alpha,
+    read_photo,
+    read_profile,
+    read_samples,
+    to_stored,
+)
 from maskwright.files.masks import encode_png
 from maskwright.files.output import quoted
 from maskwright.files.photos import Photo
@@ -166,7 +173,7 @@ def encode_cutout(colours: np.ndarray, alpha: np.ndarray, photo: Photo) -> bytes
     """Return a PNG file of stored 8-bit or 16-bit colours, with the photo's EXIF and profile."""
     with open_image(photo.path) as image:
         exif = _exif(image.info.get("exif"), photo.orientation)
-        profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA") else None
+    profile = read_profile(photo.path)
     if colours.dtype == np.uint8:
         return encode_png(cv2.merge([colours, alpha]), exif=exif, icc_profile=profile)
     png = cv2.imencode(".png", np.dstack([colours[..., ::-1], alpha * np.uint16(257)]))[1].tobytes()
