@@ -1,6 +1,8 @@
 """Mark three photos, export, train and predict, in both frameworks."""
 
 import json
+import subprocess
+import sys
 
 import av
 import cv2
@@ -99,13 +101,22 @@ def test_detectron2_trains_on_the_export_and_predicts_a_video(root, tmp_path, ca
             video.mux(stream.encode(av.VideoFrame.from_ndarray(scene(index)[0], format="rgb24")))
         video.mux(stream.encode())
     out, changes = tmp_path / "out", [f"--cfg-option={option}" for option in options]
-    line = [tmp_path / "a.mp4", "--every", 2, "--format", "coco", "-o", out, *changes]
+    line = [tmp_path / "a.mp4", "--every", "2", "--format", "coco", *changes, "-o", out]
     capfd.readouterr()
     assert command("predict", INSTANCES, tmp_path / "absent.pth", *line) == 2
     assert capfd.readouterr().err.count("\n") == 1 and not out.exists()
     assert not command("predict", INSTANCES, weights, *line)
     assert sorted(path.stem for path in (out / "masks").glob("*.png")) == ["000000", "000002"]
     assert categories(out) == CLASSES
+
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    program = ["--nproc-per-node=2", "-m", "maskwright", "predict", INSTANCES, weights]
+    subprocess.run([sys.executable, *torchrun, *program, *line[:-1], tmp_path / "two"], check=True)
+    one, two = (
+        {path.relative_to(top): path.read_bytes() for path in top.glob("[!.]*/*")}
+        for top in (out, tmp_path / "two")
+    )
+    assert one == two and len(one) == 5
 
 
 def test_a_config_for_polygons_trains_on_the_exports_run_length_masks(root, tmp_path):

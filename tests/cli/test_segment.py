@@ -21,6 +21,14 @@ from maskwright.workspace.batch import Batch
 
 SEGMENT = ("segment", "photos", "--quality", "fast", "-o")
 PRIOR = ("--prior", "truth/a.png")
+LOGGED = """
+from maskwright.cli import main
+from maskwright.models.runtime import Network
+
+run = Network.run
+Network.run = lambda network, graph, *inputs: print(f"<{graph}>") or run(network, graph, *inputs)
+main()
+"""
 
 
 def test_the_demo_finds_the_motorcycle_in_the_other_view(cli):
@@ -75,20 +83,23 @@ def test_a_resumed_run_equals_an_unbroken_one(cli, capture, snapshot, report, mo
     assert snapshot("out/masks") == snapshot("unbroken/masks") and report() == report("unbroken")
 
 
-def test_two_processes_write_the_files_of_one(cli, capture, snapshot):
+def test_two_processes_learn_once_and_write_the_files_of_one(cli, capture, snapshot):
     capture("a.jpg", "b.jpg", "c.jpg")
     arguments = (*PRIOR, "--instances", "--format", "coco")
     cli(*SEGMENT, "one", *arguments)
     # These are the variables that torchrun sets. test_job.py runs the launcher itself.
     with socket.create_server(("127.0.0.1", 0)) as free:
         meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
-    command = [sys.executable, "-m", "maskwright", *SEGMENT, "two", *arguments]
+    command = [sys.executable, "-c", LOGGED, *SEGMENT, "two", *arguments]
     shared = os.environ | meeting | {"WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
     processes = [
         subprocess.Popen(command, env=shared | {"RANK": rank}, stdout=subprocess.PIPE, text=True)
         for rank in "01"
     ]
-    assert [one.communicate()[0].count("photos done") for one in processes] == [1, 0]
+    printed = [one.communicate()[0] for one in processes]
+    assert [text.count("photos done") for text in printed] == [1, 0]
+    encoded = [*Path("one/.maskwright/cache").glob("[cv]*/*.npz")]  # crops and views
+    assert "".join(printed).count("<encode>") == len(encoded) >= 6
     assert [one.returncode for one in processes] == [0, 0]
     one, two = (
         {n: data for n, data in snapshot(out).items() if n[0] != "."} for out in ("one", "two")
