@@ -35,7 +35,9 @@ class Drawings:
     def stamp(self, index: int) -> str:
         """Return a word that changes whenever the photo's drawing does."""
         status = self.workspace.status(index)
-        return stamp_of(status.version, status.photo_version, self.workspace.marks.digest(index))
+        return drawing_stamp(
+            status.version, status.photo_version, self.workspace.marks.digest(index)
+        )
 
     def read(self, index: int) -> Drawing:
         """Return what the photo shows now: its mark, its result, or nothing."""
@@ -134,5 +136,5 @@ def is_applied(workspace: Workspace, index: int) -> bool:
     return is_retouch or digest == (record["mark"] if record else None)
 
 
-def stamp_of(result: str | None, photo: str, mark: str | None) -> str:
+def drawing_stamp(result: str | None, photo: str, mark: str | None) -> str:
     return digest_of(result, photo, mark)[:12]

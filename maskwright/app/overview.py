@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from maskwright.app.drawings import is_applied, stamp_of
+from maskwright.app.drawings import drawing_stamp, is_applied
 from maskwright.files.exports import FORMATS
 from maskwright.objects import MAX_CLASS, Category
 from maskwright.workspace import Workspace
@@ -92,7 +92,7 @@ class Overview:
             "width": width,
             "height": height,
             "file": status.photo_version,
-            "stamp": stamp_of(status.version, status.photo_version, digest),
+            "stamp": drawing_stamp(status.version, status.photo_version, digest),
             "result": status.version is not None,
             "marked": status.is_marked,
             "retouched": status.is_retouched,

@@ -1,10 +1,9 @@
 """The photos and thumbnails that the page shows, as JPEG files."""
 
-import cv2
 import numpy as np
 
 from maskwright.app.drawings import Drawings
-from maskwright.report.pictures import SIDE, outlined_objects, shaded
+from maskwright.report.pictures import SIDE, jpeg, outlined_objects, shaded
 from maskwright.resampling import shrink
 from maskwright.workspace import Workspace
 from maskwright.workspace.classes import coloured, legend_of
@@ -12,9 +11,7 @@ from maskwright.workspace.classes import coloured, legend_of
 
 def picture(workspace: Workspace, index: int, side: int) -> bytes:
     """Return the upright photo, no longer than `side`."""
-    photo = shrink(_pixels(workspace, index, side * 3 // 4), side)
-    quality = [cv2.IMWRITE_JPEG_QUALITY, 92]
-    return cv2.imencode(".jpg", cv2.cvtColor(photo, cv2.COLOR_RGB2BGR), quality)[1].tobytes()
+    return jpeg(shrink(_pixels(workspace, index, side * 3 // 4), side), quality=92)
 
 
 def thumbnail(drawings: Drawings, index: int) -> bytes:

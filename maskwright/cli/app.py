@@ -1,20 +1,14 @@
 """`maskwright app`."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from maskwright.cli import options
 
 
 def app(
-    photos: Annotated[
-        Path,
-        Argument(
-            metavar="PHOTOS", help="A folder of photos, one photo, a video, or a folder of clips."
-        ),
-    ],
+    photos: options.PhotosOrVideo,
     out: options.Out,
     port: Annotated[int, Option(metavar="N", help="The port. By default, any free one.")] = 0,
     browser: Annotated[bool, Option(help="Open the page in the default browser.")] = True,

@@ -10,6 +10,12 @@ if TYPE_CHECKING:
     from maskwright.workspace.exports import Request
 
 Photos = Annotated[Path, Argument(metavar="PHOTOS", help="A folder of photos, or one file.")]
+PhotosOrVideo = Annotated[
+    Path,
+    Argument(
+        metavar="PHOTOS", help="A folder of photos, one photo, a video, or a folder of clips."
+    ),
+]
 Out = Annotated[Path, Option("--out", "-o", metavar="OUT", help="The folder for the results.")]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace earlier results in OUT. Other files there stay.")

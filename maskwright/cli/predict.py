@@ -17,9 +17,7 @@ def predict(
         ),
     ],
     checkpoint: Annotated[Path, Argument(metavar="CHECKPOINT", help="Its trained weights.")],
-    photos: Annotated[
-        Path, Argument(metavar="PHOTOS", help="A folder of photos, one photo, or a video.")
-    ],
+    photos: options.PhotosOrVideo,
     out: options.Out,
     changes: Annotated[
         list[str] | None,

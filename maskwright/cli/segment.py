@@ -3,18 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from maskwright.cli import options
 
 
 def segment(
-    photos: Annotated[
-        Path,
-        Argument(
-            metavar="PHOTOS", help="A folder of photos, one photo, a video, or a folder of clips."
-        ),
-    ],
+    photos: options.PhotosOrVideo,
     out: options.Out,
     priors: Annotated[
         list[str] | None,

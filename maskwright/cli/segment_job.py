@@ -54,7 +54,10 @@ def segment_photos(
         _say_marks(workspace, marks)
         todo = runner.prepare(session.progress, replace_retouched=not goes_on)
         _say_method(workspace, command)
-        say_resuming(len(workspace.photos), todo)
+        if goes_on:
+            say_resuming(len(workspace.photos), todo)
+        elif (kept := len(workspace.photos) - len(todo)) > 0:
+            say(f"Keeping {kept} of {len(workspace.photos)} masks, which the changes do not reach.")
         shares = runner.shares(todo, process_count())
         store.commit()
         return workspace.photos, shares

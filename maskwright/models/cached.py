@@ -10,7 +10,7 @@ import numpy as np
 
 from maskwright.models.sam import CELL, Decoded, Embedding, Memory, Sam
 
-Kind = Literal["views", "crops", "answers"]
+Kind = Literal["views", "crops", "answers", "model"]
 Arrays = Sequence[np.ndarray]
 
 

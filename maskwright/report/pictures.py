@@ -14,7 +14,7 @@ from maskwright.objects import Mark, Objects
 SIDE = 480
 
 
-def shrink(picture: np.ndarray) -> np.ndarray:
+def at_report_size(picture: np.ndarray) -> np.ndarray:
     """Scale a picture to the report's size, in a time that does not depend on its own."""
     scale = SIDE / max(picture.shape[:2])
     width, height = (max(1, round(side * scale)) for side in picture.shape[1::-1])
@@ -25,7 +25,7 @@ def shrink(picture: np.ndarray) -> np.ndarray:
 
 def outlined(photo: np.ndarray, labels: np.ndarray, legend: Legend | None = None) -> bytes:
     """Draw each label's outline on the photo, and dim the background. Sizes may differ."""
-    small = shrink(photo)
+    small = at_report_size(photo)
     size = 2 * small.shape[1], 2 * small.shape[0]
     fine = cv2.resize(
         labels.astype(np.uint8, copy=False), size, interpolation=cv2.INTER_NEAREST_EXACT
@@ -40,7 +40,7 @@ def outlined_objects(photo: np.ndarray, objects: Objects, legend: Legend | None 
 
 def marked(photo: np.ndarray, mark: Mark, legend: Legend | None = None) -> bytes:
     """Draw a mark as it was read: the outlines of its objects, and its strokes."""
-    small = shrink(photo)
+    small = at_report_size(photo)
     height, width = small.shape[:2]
     canvas = cv2.resize(small, (2 * width, 2 * height))
     if mark.objects is not None:
@@ -60,24 +60,25 @@ def marked(photo: np.ndarray, mark: Mark, legend: Legend | None = None) -> bytes
             painted = cv2.resize(painted, canvas.shape[1::-1], interpolation=cv2.INTER_AREA)
             colour = STROKE_COLOURS.get(value) or label_colour(value - 1, legend)
             canvas[cv2.dilate(painted, np.ones((3, 3), np.uint8)) > 0] = colour
-    return _jpeg(cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA))
+    return jpeg(cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA))
 
 
 def shaded(picture: np.ndarray) -> bytes:
     """Show a photo, or a map that is `uint8` or runs from 0 to 1, as it is."""
-    small = shrink(picture)
-    return _jpeg(small if small.dtype == np.uint8 else np.rint(small * 255).astype(np.uint8))
+    small = at_report_size(picture)
+    return jpeg(small if small.dtype == np.uint8 else np.rint(small * 255).astype(np.uint8))
 
 
 def on_checks(rgba: np.ndarray) -> bytes:
     """Show a cut-out in front of a grey chequerboard."""
-    small = shrink(rgba)
+    small = at_report_size(rgba)
     alpha = small[..., 3:] / 255
     checks = 150 + 50 * ((np.indices(small.shape[:2]) // 12).sum(axis=0)[..., None] % 2)
-    return _jpeg(np.rint(alpha * small[..., :3] + (1 - alpha) * checks).astype(np.uint8))
+    return jpeg(np.rint(alpha * small[..., :3] + (1 - alpha) * checks).astype(np.uint8))
 
 
-def _jpeg(picture: np.ndarray) -> bytes:
+def jpeg(picture: np.ndarray, quality: int = 75) -> bytes:
+    """Return an RGB or grey picture as a JPEG file."""
     buffer = io.BytesIO()
-    Image.fromarray(picture).save(buffer, "JPEG", quality=75)
+    Image.fromarray(picture).save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()

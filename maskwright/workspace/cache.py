@@ -22,7 +22,12 @@ from maskwright.models.weights import DINO, SAM, find_weights
 from maskwright.workspace.store import Store, file_digest
 
 MB = 10**6
-BUDGETS: dict[Kind, int] = {"views": 300 * MB, "crops": 550 * MB, "answers": 150 * MB}
+BUDGETS: dict[Kind, int] = {
+    "views": 300 * MB,
+    "crops": 550 * MB,
+    "answers": 150 * MB,
+    "model": 1000 * MB,  # fine-tuned for the processes of one run, and removed after it
+}
 FULL, TRIMMED = 0.9, 0.75  # a run that finds a kind this full first cuts it down to that share
 SPARED_DISK = 2000 * MB  # nothing is cached on a disk with less room
 RECOUNT = 0.02  # the share of a budget that is written before other processes' files are counted
@@ -41,7 +46,7 @@ class DiskCache:
     """
 
     def __init__(self, store: Store, device: str | None, weights: Path | None, is_shared: bool):
-        self._folder, self._is_shared = store.hidden / "cache", is_shared
+        self._folder, self.is_shared = store.hidden / "cache", is_shared
         self._device, self._weights = device, weights
         self._allowed: dict[Kind, float] = {}  # the bytes to write before counting again
         self._full: set[Kind] = set()
@@ -60,6 +65,7 @@ class DiskCache:
 
     def trim(self) -> None:
         """Make room for a run, by removing the entries that were used longest ago."""
+        shutil.rmtree(self._folder / "model", ignore_errors=True)
         for kind, budget in BUDGETS.items():
             files = self._files(kind)
             used = sum(size for _, size, _ in files)
@@ -80,7 +86,7 @@ class DiskCache:
         return key_of(code, list(map(version, _LIBRARIES)), samples, device)
 
     def _turn(self, kind: Kind, path: Path) -> AbstractContextManager[Any]:
-        if self._is_shared and kind not in self._full:
+        if self.is_shared and kind not in self._full:
             return FileLock(path.with_suffix(".lock")).acquire(poll_interval=0.01)
         return nullcontext()
 

@@ -105,7 +105,6 @@ class Workspace:
         self.source, self.store = source, source.store
         self.photos: PhotoSet = source.photos
         self.out, self.clips = self.store.out, source.clips
-        self.arrays, self.previews = source.arrays, source.previews
         self.results = Results(source, self.origin)
         self.exporter = Exports(self.results)
         self._marks: MarkBook | None = None
@@ -205,10 +204,6 @@ class Workspace:
         """Return a photo's result, unless the photo has changed or its own mark was taken back."""
         with self.store.lock:
             return self.results.objects(index) if self._is_shown(index) else None
-
-    def thumbnail(self, index: int) -> bytes | None:
-        """Return a JPEG file that shows `objects` on the photo."""
-        return self.results.shown(index)[1].get("mask") if self._is_shown(index) else None
 
     def mark(self, index: int) -> Mark | None:
         with self.store.lock:

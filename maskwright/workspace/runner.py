@@ -17,7 +17,7 @@ from maskwright.files.images import read_opaque
 from maskwright.files.photos import PREVIEW_SIDE
 from maskwright.models.cached import NO_CACHE
 from maskwright.objects import Category, Mark, Objects, Progress
-from maskwright.report.pictures import SIDE, marked, shrink
+from maskwright.report.pictures import SIDE, at_report_size, marked
 from maskwright.workspace.batch import Batch, Summary, begin, conclude
 from maskwright.workspace.cache import DiskCache
 from maskwright.workspace.classes import legend_of, renamed
@@ -179,6 +179,7 @@ class Runner:
                 count += len(task.wanted)
 
     def finish(self, requests: Sequence[Request], progress: Progress) -> Summary:
+        self._cache.trim()
         summary = conclude(self.workspace.results, self._heading(), requests, progress)
         summary.warnings += self.workspace.marks.problems.values()
         return summary
@@ -245,6 +246,7 @@ class Runner:
         settings = self.workspace.settings
         maps = {at: fitted(p, photos[at].shape, "prior").class_map() for at, p in priors.items()}
         calls |= {"checkpoint": settings.checkpoint, "device": self.device, "weights": self.weights}
+        calls["cache"] = self._cache if self._cache.is_shared else NO_CACHE
         return segment_with_config(settings.config, photos, maps, **calls)
 
     def _outcome(
@@ -269,7 +271,7 @@ class Runner:
     def _read(self, index: int, longer: int | None) -> np.ndarray:
         """Read a photo, and keep a small copy, which spares the report a second decoding."""
         photo = self.workspace.read(index, longer)
-        self._small[index] = shrink(photo)
+        self._small[index] = at_report_size(photo)
         for old in list(self._small)[:-_SMALL_COPIES]:
             self._small.pop(old, None)
         return photo

@@ -12,7 +12,7 @@ import numpy as np
 
 from maskwright.errors import InputError
 from maskwright.files.images import read_header, read_photo
-from maskwright.files.photos import PREVIEW_SIDE, Photo, PhotoSet, find_photos
+from maskwright.files.photos import Photo, PhotoSet, find_photos
 from maskwright.objects import Progress
 from maskwright.workspace.store import Store, stamp_of
 
@@ -85,14 +85,6 @@ class Source:
 
     def read(self, index: int, longer: int | None = None) -> np.ndarray:
         return read_photo(self.path(index), longer)
-
-    def arrays(self) -> "Pixels":
-        """Return the full-size pixels as a lazy sequence."""
-        return Pixels(self.read, range(len(self.photos)))
-
-    def previews(self) -> "Pixels":
-        """Return quick, smaller copies as a lazy sequence."""
-        return Pixels(self.read, range(len(self.photos)), PREVIEW_SIDE)
 
     def write_frames(self, progress: Progress) -> None:
         """Bring OUT/frames in line with the chosen frames."""

@@ -52,7 +52,7 @@ def segment_with_config(
     """Fine-tune a config's model on the priors, and yield results as `Segmenter.run` does.
 
     `config` is a path, or the name of a shipped config. The options are `checkpoint`, `device`,
-    `weights`, and that method's `only`, `progress` and `on_error`.
+    `weights`, a `cache` that processes share, and that method's `only`, `progress` and `on_error`.
     """
     path = find_config(config)
     if path.suffix != ".py":

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from mmengine.config import Config
 from mmengine.dataset import Compose
 from mmengine.hooks import Hook
@@ -17,6 +18,7 @@ from mmseg.models import BaseSegmentor
 
 from maskwright.arrays import UNSCORED, fit_labels
 from maskwright.errors import InputError
+from maskwright.models.cached import NO_CACHE, Arrays, Cache
 from maskwright.models.weights import Folder, find_weights
 from maskwright.objects import Category, Objects, Progress
 from maskwright.pipelines.segment import OnError, Result, objects_in
@@ -111,7 +113,7 @@ class Recipe:
 class _LoneRunner(PortableRunner):
     """A runner that leaves the process as it is, and waits for no other.
 
-    Under torchrun, each process of `maskwright segment` fine-tunes the same model by itself.
+    Under torchrun, one process of `maskwright segment` fine-tunes the model for all.
     """
 
     def setup_env(self, env_cfg: dict) -> None:
@@ -184,6 +186,7 @@ def segment_from_priors(
     only: Iterable[int] | None = None,
     progress: Progress | None = None,
     on_error: OnError | None = None,
+    cache: Cache = NO_CACHE,
 ) -> Iterator[Result]:
     """Build the model at once, and return an iterator that trains it and yields the results."""
     recipe = Recipe(cfg, objects_in(priors), checkpoint, device, weights)
@@ -198,9 +201,15 @@ def segment_from_priors(
             return Result(index, Objects.from_labels(with_prior(index)[1]), 1.0, True)
         return Result(index, *recipe.predictor(photos[index]), False)
 
+    def fine_tuned() -> Arrays:
+        recipe.fine_tune([with_prior(index) for index in sorted(priors)], progress)
+        return [value.cpu().numpy() for value in recipe.model.state_dict().values()]
+
     def results() -> Iterator[Result]:
         if set(wanted) - set(priors):
-            recipe.fine_tune([with_prior(index) for index in sorted(priors)], progress)
+            # A cache holds one model, and only during the run that made it.
+            values = map(torch.from_numpy, cache.once("model", b"", fine_tuned))
+            recipe.model.load_state_dict(dict(zip(recipe.model.state_dict(), values, strict=True)))
         for done, index in enumerate(wanted, start=1):
             try:
                 result = finish(index)

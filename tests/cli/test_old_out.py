@@ -64,7 +64,7 @@ def test_the_page_opens_it_up_to_date(out, snapshot):
             for index, photo in enumerate(workspace.photos):
                 labels = np.array(Image.open(f"{out}/masks/{photo.name}"))
                 assert np.array_equal(workspace.objects(index).class_map(), labels)
-                assert workspace.thumbnail(index)
+                assert workspace.results.shown(index)[1]["mask"]
     assert visible.items() <= snapshot(out).items()
 
 

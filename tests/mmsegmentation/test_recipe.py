@@ -12,6 +12,8 @@ from safetensors.torch import save_file
 
 from maskwright import InputError, config_path
 from maskwright.metrics import iou
+from maskwright.workspace.cache import DiskCache
+from maskwright.workspace.store import Store
 
 
 def test_several_objects_keep_their_labels_and_runs_repeat(user_config, scene):
@@ -24,6 +26,23 @@ def test_several_objects_keep_their_labels_and_runs_repeat(user_config, scene):
     for result, again, truth in zip(first, second, truths, strict=True):
         assert (result.mask == numbers[truth]).mean() > 0.97 and result.confidence > 0.5
         assert np.array_equal(result.mask, again.mask)
+
+
+def test_processes_that_share_a_cache_fine_tune_once(user_config, scene, tmp_path):
+    photos, priors, stages = [scene(0)[0], scene(1)[0]], {0: scene(0)[1]}, [set(), set()]
+    first, second = (
+        next(
+            segment_with_config(
+                *(user_config, photos, priors),
+                only=[1],
+                progress=lambda stage, *_, seen=seen: seen.add(stage),
+                cache=DiskCache(Store(tmp_path), None, None, is_shared=True),
+            )
+        )
+        for seen in stages
+    )
+    assert stages == [{"Fine-tuning"}, set()]
+    assert np.array_equal(first.mask, second.mask) and first.confidence == second.confidence
 
 
 def test_an_unreadable_photo_is_reported_and_skipped(user_config, scene):
