@@ -9,14 +9,11 @@ import numpy as np
 from maskwright.crf import field_kernels as kernels
 from maskwright.crf import mean_field_kernels
 from maskwright.crf.lattice import Lattice
-from maskwright.crf.mean_field_kernels import Channels
 from maskwright.crf.memory import aligned, read_only
 from maskwright.crf.simd import LANES, ROW
 from maskwright.threads import run_each, run_ranges
 
-_NO_GRID = np.empty((0, 0, ROW), np.float32)
-_FIRST_FALL = 1e-4  # a guess at how the first messages shrink ⟨y, y⟩ of a label that wins nowhere
-_NEGLIGIBLE = 0.05  # a change of probability, added up over all the points of a band
+NO_GRID = np.empty((0, 0, ROW), np.float32)
 
 
 def blocks_of(values: np.ndarray, floor: float = 0.0) -> tuple[np.ndarray, float]:
@@ -28,13 +25,6 @@ def blocks_of(values: np.ndarray, floor: float = 0.0) -> tuple[np.ndarray, float
     return blocks, reach
 
 
-def _scratch(chunks: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return a band's scratch arrays, in cache lines of their own."""
-    memory = aligned(2 * chunks * ROW + chunks, LANES)
-    tile, scores = memory[:-chunks].reshape(2, -1, LANES)
-    return tile, scores, memory[-chunks:].view(np.int32).ravel()
-
-
 class CpuFilter:
     """Carries the values of that many labels between the points and the lattice."""
 
@@ -44,8 +34,10 @@ class CpuFilter:
         corners = (0,) * lattice.index.shape[1]
         shared = lattice.points, corners, lattice.index, lattice.weights, lattice.slice_weights
         self._bands = [
-            kernels.Band(blocks, owned, *shared, *_scratch(self._chunks))
-            for blocks, owned in zip(lattice.visits, lattice.owned, strict=True)
+            kernels.Band(start, blocks, owned, *shared, *aligned(2, self._chunks * ROW, LANES))
+            for (start, _), blocks, owned in zip(
+                lattice.bands, lattice.visits, lattice.owned, strict=True
+            )
         ]
 
     def splat(self, y: np.ndarray) -> np.ndarray:
@@ -68,7 +60,7 @@ class CpuFilter:
 
 
 class CpuField(CpuFilter):
-    """Implements `solvers.Field` with Numba.
+    """Implements `solvers.Field` with Numba. `mean_field.field_of` adds mean field to it.
 
     Args:
         unary: From `blocks_of`.
@@ -95,40 +87,15 @@ class CpuField(CpuFilter):
                 out[:, graph.slots] = mixed.swapaxes(0, 1)
         return out
 
-    def messages_of(self, y: np.ndarray) -> Channels:
-        """Return the messages of (labels, N) probabilities, as `marginals` takes them."""
-        return self._in_order(self.blur(self.splat(y), overwrite=True))
-
-    def update(self, messages: Any) -> Any:
-        """Filter only the labels that matter.
-
-        Which those are shows only in the pass that splats them. So they are guessed from the last
-        iteration, and the pass is repeated if the guess has missed one.
-        """
-        if messages is None:
-            self._expected = np.full(self._chunks * ROW, np.inf)
-        given = self._in_order(_NO_GRID) if messages is None else messages
-        for _ in range(2):
-            labels = np.argsort(-self._expected.clip(max=self._least_square), kind="stable")
-            grid = self._new_grid(-(-int(np.sum(self._expected >= self._least_square)) // ROW))
-            self._expected = self._splat_marginals(given, Channels(grid, labels))
-            if not np.any(self._expected[labels[len(grid) * ROW :]] >= self._least_square):
-                break
-        if messages is None:
-            self._expected *= _FIRST_FALL
-        return Channels(self.blur(grid, overwrite=True), labels)
-
-    def marginals(self, messages: Any, by_point: bool = False) -> np.ndarray:
-        """With `by_point`, the result is the transpose of a contiguous array."""
-        labels, points = self.shape
-        out = aligned(len(self._unary) * LANES, labels) if by_point else aligned(labels, points)
-        self._write_marginals(messages, by_point, out)
-        return out[:points].T if by_point else out
+    def step(self, y: np.ndarray, by_point: bool = False) -> np.ndarray:
+        """Return (labels, N) probabilities after one more mean-field iteration."""
+        messages = self.blur(self.splat(y), overwrite=True), np.arange(len(y))
+        return self._marginals(mean_field_kernels.marginals_pass, messages, by_point)
 
     def best_labels(
         self, messages: np.ndarray, cliques: np.ndarray | None, bonus: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray, float]:
-        bonus_grid = _NO_GRID
+        bonus_grid = NO_GRID
         if bonus is not None:
             padded = np.zeros((len(bonus), self._chunks, ROW), np.float32)
             padded.reshape(len(bonus), -1)[:, : bonus.shape[1]] = bonus
@@ -168,59 +135,9 @@ class CpuField(CpuFilter):
         grid.fill(0)
         return grid, np.full(self.shape[1], -1, np.int32)
 
-    @cached_property
-    def _least_square(self) -> float:
-        """The ⟨y, y⟩ that a label must reach, in some band, for mean field to filter it.
-
-        Under the Potts model a label's message Ky changes its own probabilities by about y·Ky, and
-        the others' only through those. With normalised kernels of weight w, that adds up to
-        w⟨y, y⟩ at most. A weight counts as at least 10, so that no y over 0.07 is left out.
-        Under any other model, every label is filtered.
-        """
-        is_potts = all(np.ndim(pull) == 0 and pull >= 0 for pull in self._pulls)
-        if not (is_potts and self._lattice.is_normalised):
-            return 0.0
-        return _NEGLIGIBLE / max(10.0, sum(self._pulls))
-
-    def _in_order(self, grid: np.ndarray) -> Channels:
-        return Channels(grid, np.arange(self._chunks * ROW))
-
-    def _splat_marginals(self, messages: Channels, out: Channels) -> np.ndarray:
-        """Return each label's ⟨y, y⟩ in the band where it is largest."""
-        sums = aligned(len(self._bands), len(out.labels), LANES)
-        sums.fill(0)
-        run_each(
-            lambda i: mean_field_kernels.update_pass(
-                self._bands[i], self._unary, messages, out, sums[i]
-            ),
-            range(len(sums)),
-        )
-        return sums.sum(axis=2).max(axis=0)[np.argsort(out.labels)]
-
-    def _write_marginals(self, messages: Any, by_point: bool, out: np.ndarray) -> None:
-        given = self._in_order(_NO_GRID) if messages is None else messages
-        self._run(mean_field_kernels.marginals_pass, self._unary, given, by_point, out)
-
-
-class _TwoLabelField(CpuField):
-    """Mean field for two labels under the Potts model, where one channel, y₁ − y₀, is enough."""
-
-    def update(self, messages: Any) -> Any:
-        if messages is None:
-            messages = _NO_GRID.ravel()
-            self._splatted = aligned(len(self._unary), LANES)
-            self._grid = aligned(1, self._lattice.slots)
-            self._splatted[:] = self._grid[:] = 0
-        kernel = mean_field_kernels.two_label_update_pass
-        self._run(kernel, self._unary, messages, self._splatted, self._grid[0])
-        return self.blur(self._grid)[0]
-
-    def _write_marginals(self, messages: Any, by_point: bool, out: np.ndarray) -> None:
-        given = _NO_GRID.ravel() if messages is None else messages
-        self._run(mean_field_kernels.two_label_marginals_pass, self._unary, given, by_point, out)
-
-
-def mean_field_of(lattice: Lattice, unary: np.ndarray, pulls: Sequence[Any]) -> CpuField:
-    """Return the quickest field that can run `solvers.mean_field`."""
-    is_two_label_potts = unary.shape[1] == 2 and not any(map(np.ndim, pulls))
-    return (_TwoLabelField if is_two_label_potts else CpuField)(lattice, unary, pulls)
+    def _marginals(self, kernel: Any, messages: Any, by_point: bool) -> np.ndarray:
+        """With `by_point`, the result is the transpose of a contiguous array."""
+        labels, points = self.shape
+        out = aligned(len(self._unary) * LANES, labels) if by_point else aligned(labels, points)
+        self._run(kernel, self._unary, messages, by_point, out)
+        return out[:points].T if by_point else out

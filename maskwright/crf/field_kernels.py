@@ -4,7 +4,7 @@ Probabilities are (labels, N), the unary is (blocks, labels, 16), and a grid is 
 for chunks of 8 labels.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numpy import float32, inf, int32, ndarray
 
@@ -26,7 +26,7 @@ from maskwright.crf.simd import (
     total,
     where,
 )
-from maskwright.crf.simd_functions import load_clipped, log, maximum, store_clipped
+from maskwright.crf.simd_functions import absolute, load_clipped, log, maximum, store_clipped
 
 LOWEST = -3e38
 _RUN = 32  # how many blocks `to_blocks` copies from one label before it turns to the next
@@ -36,6 +36,7 @@ class Band(NamedTuple):
     """A range of blocks of the lattice, with scratch arrays of its own.
 
     Attributes:
+        start: The first block of the range.
         blocks: In the order in which to visit them.
         owned: (terms, 2), the ranges of slots that this band alone splats on.
         points: How many the lattice has. The rest of its last block is padding.
@@ -43,9 +44,9 @@ class Band(NamedTuple):
         tile: (chunks × 8, 16), one block's values. Softmax wants a vector for each label and the
             lattice a row for each point, so each chunk is transposed between them.
         scores: (chunks × 8, 16), one block's scores, a vector for each label.
-        live: (chunks,), the chunks that matter in one block.
     """
 
+    start: int
     blocks: ndarray
     owned: ndarray
     points: int
@@ -55,7 +56,6 @@ class Band(NamedTuple):
     slice_weights: ndarray
     tile: ndarray
     scores: ndarray
-    live: ndarray
 
 
 @inline
@@ -78,27 +78,30 @@ def corners_of(band: Band, weights: ndarray, block: int, i: int) -> tuple:
 @inline
 def slice_block(band: Band, block: int, grid: ndarray) -> None:
     """Read the grid at a block's points, into the rows of the tile."""
-    for i in range(LANES):
-        slots, weights = corners_of(band, band.slice_weights, block, i)
-        for chunk in range(len(grid)):
-            value = row(grid, (chunk, slots[0])) * weights[0]
+    for chunk in range(len(grid)):
+        rows = grid[chunk]
+        for i in range(LANES):
+            slots, weights = corners_of(band, band.slice_weights, block, i)
+            value = row(rows, slots[0]) * weights[0]
             for k in range(1, len(slots)):
-                value += row(grid, (chunk, slots[k])) * weights[k]
+                value += row(rows, slots[k]) * weights[k]
             store(band.tile, chunk * LANES + i, value)
 
 
 @inline
-def splat_block(band: Band, block: int, grid: ndarray, count: int) -> None:
-    """Add the tile's vectors to the grid, for the first `count` chunks of `band.live`."""
-    for number in range(count):
-        to_rows(band.tile, item(band.live, number) * ROW)
-    for i in range(LANES):
-        slots, weights = corners_of(band, band.weights, block, i)
-        for number in range(count):
-            chunk = item(band.live, number)
-            value = row(band.tile, chunk * LANES + i)
-            for k in range(len(slots)):
-                store(grid, (chunk, slots[k]), row(grid, (chunk, slots[k])) + value * weights[k])
+def slice_vectors(band: Band, block: int, grid: ndarray) -> None:
+    """Read the grid at a block's points, into the tile as a vector for each label."""
+    slice_block(band, block, grid)
+    for chunk in range(len(grid)):
+        to_vectors(band.tile, chunk * ROW)
+
+
+@inline
+def splat_row(band: Band, block: int, i: int, value: Any, rows: ndarray) -> None:
+    """Add the row of a block's point to one chunk of the grid."""
+    slots, weights = corners_of(band, band.weights, block, i)
+    for k in range(len(slots)):
+        store(rows, slots[k], row(rows, slots[k]) + value * weights[k])
 
 
 @inline
@@ -114,8 +117,6 @@ def clear_slots(band: Band, grid: ndarray) -> None:
 def splat_pass(band: Band, values: ndarray, grid: ndarray) -> None:
     """Splat (labels, N) values on the grid."""
     clear_slots(band, grid)
-    for chunk in range(len(grid)):
-        store(band.live, chunk, chunk)
     for turn in range(len(band.blocks)):
         block, coming = take_block(band, turn)
         for label in range(len(values)):
@@ -123,7 +124,10 @@ def splat_pass(band: Band, values: ndarray, grid: ndarray) -> None:
             store(band.tile, label, load_clipped(values, label, block * LANES))
         for label in range(len(values), len(grid) * ROW):
             store(band.tile, label, full(0.0))
-        splat_block(band, block, grid, len(grid))
+        for chunk in range(len(grid)):
+            to_rows(band.tile, chunk * ROW)
+            for i in range(LANES):
+                splat_row(band, block, i, row(band.tile, chunk * LANES + i), grid[chunk])
 
 
 @kernel
@@ -131,9 +135,7 @@ def slice_pass(band: Band, grid: ndarray, out: ndarray) -> None:
     """Read the grid at the points."""
     for turn in range(len(band.blocks)):
         block, _ = take_block(band, turn)
-        slice_block(band, block, grid)
-        for chunk in range(len(grid)):
-            to_vectors(band.tile, chunk * ROW)
+        slice_vectors(band, block, grid)
         for label in range(len(out)):
             store_clipped(out, label, block * LANES, load(band.tile, label))
 
@@ -205,7 +207,7 @@ def to_blocks(start: int, stop: int, values: ndarray, floor: float, out: ndarray
                 prefetch(values, (label + 1, block * LANES))
                 value = load_clipped(values, label, block * LANES)
                 value = where(value > 1e30, full(1e30), value)  # infinite costs would give NaN
-                away = maximum(value - 0.5, 0.5 - value)
+                away = absolute(value - 0.5)
                 reach = maximum(where(away >= 0, away, inf), reach)
                 store(out, (block, label), 0 - log(maximum(value, full(floor))) if floor else value)
     result = 0.0

@@ -6,14 +6,15 @@ order for any number of threads.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise, product
+from itertools import count, pairwise, product
 from typing import Any
 
 import numpy as np
 
 from maskwright.crf import lattice_kernels as kernels
+from maskwright.crf import point_kernels
 from maskwright.crf.memory import aligned, read_only
 from maskwright.crf.simd import LANES, ROW
 from maskwright.crf.terms import Term, key_steps
@@ -25,12 +26,16 @@ _MANY_VALUES = 1_000_000  # from here on, sharing one blur among the threads pay
 
 @dataclass(frozen=True)
 class _Graph:
-    """The vertices of one term."""
+    """The vertices of one term, whose slots begin at `first`."""
 
-    slots: slice
     vertex_of: np.ndarray
     neighbours: np.ndarray
     gain: float
+    first: int = 0
+
+    @property
+    def slots(self) -> slice:
+        return slice(self.first, self.first + len(self.vertex_of))
 
     def blur(
         self, grid: np.ndarray, gain: float, out: np.ndarray, transposed: bool = False
@@ -39,17 +44,16 @@ class _Graph:
         vertices = self.neighbours.shape[1] // 2
         old, new = aligned(2, vertices, *grid.shape[1:])
         old[0] = new[0] = 0
-        run: Any = run_ranges if old.size > _MANY_VALUES else _run_whole
-        kernels.merge_slots(grid[self.slots], self.vertex_of, old)
-        for neighbours in self.neighbours[:: -1 if transposed else 1]:
-            run(kernels.blur_axis, vertices, old, neighbours, new)
+        axes = np.arange(len(self.neighbours))[:: -1 if transposed else 1].copy()
+        grid, out, gain32 = grid[self.slots], out[self.slots], np.float32(gain * self.gain)
+        if old.size <= _MANY_VALUES:
+            kernels.blur(grid, self.vertex_of, self.neighbours, axes, gain32, old, new, out)
+            return
+        kernels.merge_slots(grid, self.vertex_of, old)
+        for axis in axes:
+            run_ranges(kernels.blur_axis, vertices, old, self.neighbours[axis], new)
             old, new = new, old
-        gain32 = np.float32(gain * self.gain)
-        run(kernels.spread, len(self.vertex_of), old, self.vertex_of, gain32, out[self.slots])
-
-
-def _run_whole(kernel: Any, size: int, *args: Any) -> None:
-    kernel(0, size, *args)
+        run_ranges(kernels.spread, len(out), old, self.vertex_of, gain32, out)
 
 
 class Lattice:
@@ -79,25 +83,14 @@ class Lattice:
         self.slice_weights = arrays[-1]
         columns = list(pairwise(np.cumsum([0, *(term.corners for term in terms)]).tolist()))
 
-        def locate(task: tuple[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-            t, visits = task
-            return _locate(terms[t], visits, columns[t][0], self.index, self.weights)
-
-        bands = len(self.bands)
-        located = run_each(locate, list(product(range(len(terms)), self.visits)))
-        masses = [mass for _, mass in located]
-        starts = np.cumsum([0, *map(len, masses)]).tolist()
-        self.slots = starts[-1]
+        self.graphs: list[_Graph] = []
+        densities, starts = [], [0]
+        for graph, density, sizes in self._build(terms, [first for first, _ in columns]):
+            self.graphs.append(replace(graph, first=starts[-1]))
+            densities.append(density)
+            starts += (starts[-1] + np.cumsum(sizes)).tolist()
+        bands, self.slots, density = len(self.bands), starts[-1], np.concatenate(densities)
         self.owned = np.array([list(pairwise(starts))[band::bands] for band in range(bands)])
-        density = np.concatenate(masses)
-
-        def connect(t: int) -> _Graph:
-            keys = np.concatenate([keys for keys, _ in located[t * bands : (t + 1) * bands]])
-            graph = _connect(terms[t], keys, starts[t * bands])
-            graph.blur(density, 1.0, density)
-            return graph
-
-        self.graphs = run_each(connect, range(len(terms)))
 
         def normalise(band: int) -> None:
             arrays = [
@@ -106,9 +99,29 @@ class Lattice:
             for t, term in enumerate(terms):
                 shift = int(self.owned[band, t, 0]) - 1
                 powers = float(term.before), float(term.after)
-                kernels.normalise(*columns[t], shift, density, *powers, *arrays)
+                point_kernels.normalise(*columns[t], shift, density, *powers, *arrays)
 
         run_each(normalise, range(bands))
+
+    def _build(self, terms: Sequence[Term], columns: list[int]) -> list[Any]:
+        """Locate the points, and return what `_connect` gives for each term.
+
+        Whichever thread ends a term connects it, while the others begin the next term.
+        """
+        located: list[list[Any]] = [[None] * len(self.bands) for _ in terms]
+        finished = [count(1) for _ in terms]
+        connected: list[Any] = [None] * len(terms)
+
+        def locate(task: tuple[int, int]) -> None:
+            t, band = task
+            arrays = self.visits[band], columns[t], self.index, self.weights
+            located[t][band] = _locate(terms[t], *arrays)
+            if next(finished[t]) == len(self.bands):
+                connected[t] = _connect(terms[t], located[t])
+
+        slowest_first = sorted(range(len(terms)), key=lambda t: -terms[t].corners)
+        run_each(locate, list(product(slowest_first, range(len(self.bands)))))
+        return connected
 
     def blur(
         self, grid: np.ndarray, gains: Sequence[float], out: np.ndarray, transposed: bool = False
@@ -117,7 +130,7 @@ class Lattice:
 
         The blur along one axis is symmetric, so the transpose takes the axes in reverse order.
         """
-        terms = zip(self.graphs, gains, strict=True)
+        terms = sorted(zip(self.graphs, gains, strict=True), key=lambda t: -t[0].neighbours.size)
         jobs = [
             partial(graph.blur, chunk, gain, result, transposed)
             for graph, gain in terms
@@ -141,20 +154,6 @@ def _in_strips(start: int, stop: int, width: int) -> np.ndarray:
     return blocks[np.argsort(strips, kind="stable")]
 
 
-def _hash_table(given: np.ndarray, room: int) -> tuple[kernels.Table, np.ndarray, int]:
-    """Return a table with room for that many keys, and the given keys' numbers and count."""
-    buckets = 2 * room // ROW + 1
-    memory = aligned(3 * buckets, ROW)
-    memory.fill(0)
-    table = kernels.Table(
-        memory[: 2 * buckets].view(np.int64).reshape(buckets, ROW),
-        memory[2 * buckets :].view(np.uint32),
-        aligned(2 * room + 2).view(np.int64),
-    )
-    numbers = aligned(len(given)).view(np.uint32)
-    return table, numbers, kernels.number_keys(given, table, numbers)
-
-
 def _locate(
     term: Term, blocks: np.ndarray, first: int, index: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -162,27 +161,37 @@ def _locate(
     corners = term.corners
     steps = tuple(key_steps(corners).tolist())
     geometry = read_only(term.values, None), term.width, term.lifting, steps
-    scratch = (
-        aligned(corners - 1, LANES),
-        aligned(2 * corners, LANES),
-        np.empty(corners * LANES, np.int64),
-    )
+    floats = aligned(7 * corners, LANES)
+    found = floats[3 * corners :].view(np.int64).reshape(2, corners, LANES)
+    scratch = floats[: corners - 1], floats[corners : 3 * corners], found
     keys, mass = np.empty(1, np.int64), np.empty(1, np.float32)
-    done, count = 0, 0
+    done, vertices = 0, 0
+    room = 1 << (min(len(blocks), 4096) * corners + corners * LANES).bit_length()
     while done < len(blocks):
-        room = max(len(blocks) * corners, 3 * count) + 2 * corners * LANES
-        table, _, _ = _hash_table(keys[1 : count + 1], room)
-        keys = table.keys
-        mass = np.concatenate([mass, np.zeros(len(keys) - len(mass), np.float32)])
-        done, count = kernels.locate(
-            blocks, done, count, *geometry, *scratch, table, mass, first, index, weights
+        memory = aligned(7, room)
+        table, more_keys = memory[:4].ravel().view(np.int64), memory[4:6].ravel().view(np.int64)
+        more_keys[: len(keys)], memory[6, : len(mass)] = keys, mass
+        keys, mass, room = more_keys, memory[6], 4 * room
+        done, vertices = point_kernels.locate(
+            blocks, done, vertices, *geometry, *scratch, table, keys, mass, first, index, weights
         )
-    return keys[1 : count + 1].copy(), mass[1 : count + 1].copy()
+    return keys[1 : vertices + 1].copy(), mass[1 : vertices + 1].copy()
 
 
-def _connect(term: Term, slot_keys: np.ndarray, first_slot: int) -> _Graph:
-    """Join the bands' slots into vertices, and find their neighbours."""
-    table, vertex_of, count = _hash_table(slot_keys, len(slot_keys))
-    neighbours = aligned(term.corners, 2 * (count + 1)).view(np.uint32)
+def _connect(term: Term, bands: list[Any]) -> tuple[_Graph, np.ndarray, list[int]]:
+    """Join the slots of `_locate`'s bands into vertices, and find their neighbours.
+
+    Return the graph, the slots' blurred weights, and each band's count of slots.
+    """
+    keys, density = map(np.concatenate, zip(*bands, strict=True))
+    slots = len(keys)
+    buckets = aligned(2 * slots // ROW + 1, 2 * ROW).view(np.int64)
+    low = (1 << slots.bit_length()) - 1
+    table = kernels.Table(buckets, low, aligned(2 * slots + 2).view(np.int64))
+    vertex_of = aligned(slots).view(np.uint32)
+    vertices = kernels.number_keys(keys, table, vertex_of)
+    neighbours = aligned(term.corners, 2 * (vertices + 1)).view(np.uint32)
     run_ranges(kernels.link, term.corners, table, key_steps(term.corners), neighbours)
-    return _Graph(slice(first_slot, first_slot + len(slot_keys)), vertex_of, neighbours, term.gain)
+    graph = _Graph(vertex_of, neighbours, term.gain)
+    graph.blur(density, 1.0, density)
+    return graph, density, [len(keys) for keys, _ in bands]

@@ -9,8 +9,8 @@ from maskwright.crf.field_kernels import (
     Band,
     clear_slots,
     corners_of,
-    slice_block,
-    splat_block,
+    slice_vectors,
+    splat_row,
     take_block,
 )
 from maskwright.crf.simd import (
@@ -28,94 +28,200 @@ from maskwright.crf.simd import (
     store,
     to_pairs,
     to_rows,
-    to_vectors,
     where,
     with_lane,
 )
-from maskwright.crf.simd_functions import any_lane, exp, gather, maximum, store_clipped
+from maskwright.crf.simd_functions import (
+    absolute,
+    any_lane,
+    exp,
+    gather,
+    log,
+    maximum,
+    minimum,
+    store_clipped,
+)
 
-_HOPELESS = -13.8  # labels that trail the winner by a factor of 10⁶ are not worth splatting
-_SETTLED = 4e-6  # nor is so small a change of a probability
+_SETTLED = 4e-6  # so small a change of a probability is not worth splatting
+_FAINT = 1e-3  # where the unfiltered labels have less than this together, they are not measured
 
 
 class Channels(NamedTuple):
     """A grid that holds some of the labels. The others count as zeros.
 
     Attributes:
-        labels: All labels in some order, padded to whole chunks. The grid holds the first ones.
+        labels: The labels that the grid holds, in its order. Channels after those are padding.
+        rest: (blocks, 16), the other labels as one score: ln Σ exp(−unary).
     """
 
     grid: ndarray
     labels: ndarray
+    rest: ndarray
 
 
 @inline
-def _score(band: Band, block: int, coming: int, unary: ndarray, messages: Channels) -> Any:
+def _add_square(sums: ndarray, at: Any, value: Any) -> None:
+    value = where(value > 1e-15, value, 0)  # a denormal square would be slow
+    store(sums, at, load(sums, at) + value * value)
+
+
+@inline
+def _without_padding(band: Band, block: int, value: Any) -> Any:
+    for i in range(band.points - block * LANES, LANES):
+        value = with_lane(value, i, 0)
+    return value
+
+
+@kernel
+def survey_pass(band: Band, unary: ndarray, pull: float, softmax: ndarray, sums: ndarray) -> None:
+    """Measure each label's p = softmax(−unary).
+
+    Args:
+        softmax: (blocks, 2, 16), gets each point's least unary and its highest p.
+        sums: (3, labels, 16) zeros. They get the highest p, the sum of p², and that sum for
+            p exp(−pull × the point's highest p), which is about what a losing label will keep.
+    """
+    tile, labels = band.tile, unary.shape[1]
+    for block in range(band.start, band.start + len(band.blocks)):
+        low, mass = full(-LOWEST), full(0.0)
+        for label in range(labels):
+            prefetch(unary, (block + 2, label))
+            low = minimum(load(unary, (block, label)), low)
+        for label in range(labels):
+            value = exp(low - load(unary, (block, label)))
+            store(tile, label, value)
+            mass += value
+        top = _without_padding(band, block, 1 / mass)
+        store(softmax, (block, 0), low)
+        store(softmax, (block, 1), top)
+        fall = exp(top * -pull)
+        for label in range(labels):
+            value = load(tile, label) * top
+            store(sums, (0, label), maximum(value, load(sums, (0, label))))
+            _add_square(sums, (1, label), value)
+            _add_square(sums, (2, label), value * fall)
+
+
+@inline
+def _rest(block: int, unary: ndarray, softmax: ndarray, labels: ndarray) -> Any:
+    """Return the score of all other labels, from what these leave of the softmax's sum."""
+    if len(labels) == unary.shape[1]:
+        return full(LOWEST)
+    low, mass = load(softmax, (block, 0)), 1 / load(softmax, (block, 1))
+    for i in range(len(labels)):
+        mass = mass - exp(low - load(unary, (block, item(labels, i))))
+    return log(maximum(mass, full(1e-20))) - low
+
+
+@inline
+def _splat_changes(
+    band: Band, block: int, chunk: int, scale: Any, splatted: ndarray, out: Channels
+) -> None:
+    """Bring one chunk from `splatted` to the tile's vectors × scale, where those have changed."""
+    tile, first, most = band.tile, chunk * ROW, full(0.0)
+    last = min(first + ROW, len(out.labels))
+    for i in range(first, last):
+        change = load(tile, i) * scale - load(splatted, i)
+        store(tile, i, change)
+        most = maximum(absolute(change), most)
+    points = lane_bits(most > _SETTLED)
+    if not points:
+        return
+    for i in range(first, last):
+        store(splatted, i, load(splatted, i) + where(most > _SETTLED, load(tile, i), 0))
+    for i in range(last, first + ROW):
+        store(tile, i, full(0.0))
+    to_rows(tile, first)
+    while points:
+        i = lowest_bit(points)
+        points &= points - 1
+        splat_row(band, block, i, row(tile, chunk * LANES + i), out.grid[chunk])
+
+
+@kernel
+def update_pass(
+    band: Band,
+    unary: ndarray,
+    softmax: ndarray,
+    order: ndarray,
+    messages: Channels,
+    is_new: bool,
+    out: Channels,
+    values: ndarray,
+    squares: ndarray,
+) -> None:
+    """Bring `out` up to date with y = softmax(sliced messages − unary).
+
+    Args:
+        softmax: From `survey_pass`.
+        order: All labels. `messages` has the first ones, and `out` the same or fewer.
+        is_new: Whether to begin `out` and `values`, and not go on from the last call.
+        values: (blocks, labels of `out`, 16), the y that `out` holds. Empty, if none is to be kept.
+        squares: (labels, 16) zeros. They get Σ y² of the labels that `out` lacks, unless there
+            are no messages.
+    """
+    tile, labels, has_messages = band.tile, messages.labels, len(messages.grid) > 0
+    if is_new:
+        clear_slots(band, out.grid)
+    for turn in range(len(band.blocks)):
+        block, coming = take_block(band, turn)
+        prefetch(messages.rest, (coming, 0))
+        splatted = values[block] if len(values) else band.scores
+        for i in range(len(out.labels)):
+            prefetch(values, (coming, i))
+            if is_new:
+                store(splatted, i, full(0.0))
+        if is_new:
+            prefetch(softmax, (coming, 0))
+            prefetch(softmax, (coming, 1))
+            store(out.rest, block, _rest(block, unary, softmax, out.labels))
+        slice_vectors(band, block, messages.grid)
+        peak = rest = load(messages.rest, block)
+        for i in range(len(labels)):
+            prefetch(unary, (coming, item(labels, i)))
+            message = load(tile, i) if has_messages else full(0.0)
+            score = message - load(unary, (block, item(labels, i)))
+            store(tile, i, score)
+            peak = maximum(score, peak)
+        mass = rest = exp(rest - peak)
+        for i in range(len(labels)):
+            value = exp(load(tile, i) - peak)
+            store(tile, i, value)
+            mass += value
+        scale = _without_padding(band, block, 1 / mass)
+        for i in range(len(out.labels), len(labels)):
+            _add_square(squares, item(order, i), load(tile, i) * scale)
+        if has_messages and any_lane(rest * scale > _FAINT):
+            for i in range(len(labels), len(order)):
+                label = item(order, i)
+                _add_square(squares, label, exp(0 - load(unary, (block, label)) - peak) * scale)
+        for chunk in range(len(out.grid)):
+            _splat_changes(band, block, chunk, scale, splatted, out)
+
+
+@inline
+def _score(band: Band, block: int, coming: int, unary: ndarray, messages: tuple) -> Any:
     """Put sliced messages − unary in `band.scores`. Return each point's highest."""
-    scores, labels = band.scores, unary.shape[1]
-    slice_block(band, block, messages.grid)
-    for label in range(labels):
+    scores, peak, (grid, labels) = band.scores, full(LOWEST), messages
+    slice_vectors(band, block, grid)
+    for label in range(unary.shape[1]):
         prefetch(unary, (coming, label))
         store(scores, label, 0 - load(unary, (block, label)))
-    for label in range(labels, len(scores)):
-        store(scores, label, full(LOWEST))
-    for chunk in range(len(messages.grid)):
-        to_vectors(band.tile, chunk * ROW)
-        for i in range(ROW):
-            label = item(messages.labels, chunk * ROW + i)
-            store(scores, label, load(scores, label) + load(band.tile, chunk * ROW + i))
-    peak = full(LOWEST)
-    for label in range(labels):
+    for i in range(len(labels)):
+        label = item(labels, i)
+        store(scores, label, load(scores, label) + load(band.tile, i))
+    for label in range(unary.shape[1]):
         peak = maximum(load(scores, label), peak)
     return peak
 
 
 @kernel
-def update_pass(
-    band: Band, unary: ndarray, messages: Channels, out: Channels, squares: ndarray
-) -> None:
-    """Splat y = softmax(sliced messages − unary) on `out`, and add up y² in `squares`.
-
-    `squares` has a vector for each of `out.labels`, in their order, and comes as zeros.
-    """
-    tile, scores = band.tile, band.scores
-    clear_slots(band, out.grid)
-    for turn in range(len(band.blocks)):
-        block, coming = take_block(band, turn)
-        peak = _score(band, block, coming, unary, messages)
-        mass, live, held = full(0.0), 0, 0
-        for chunk in range(len(tile) // ROW):
-            first, high = chunk * ROW, full(LOWEST)
-            for i in range(ROW):
-                high = maximum(load(scores, item(out.labels, first + i)), high)
-            if any_lane(high - peak > _HOPELESS):
-                store(band.live, live, chunk)
-                live, held = live + 1, held + (chunk < len(out.grid))
-                for i in range(ROW):
-                    value = exp(load(scores, item(out.labels, first + i)) - peak)
-                    store(tile, first + i, value)
-                    mass += value
-        scale = 1 / mass
-        for i in range(band.points - block * LANES, LANES):
-            scale = with_lane(scale, i, 0)
-        for number in range(live):
-            chunk = item(band.live, number)
-            for i in range(ROW):
-                at = chunk * ROW + i
-                value = load(tile, at) * scale
-                store(tile, at, value)
-                value = where(value > 1e-15, value, 0)  # a denormal square would be slow
-                store(squares, at, load(squares, at) + value * value)
-        splat_block(band, block, out.grid, held)
-
-
-@kernel
 def marginals_pass(
-    band: Band, unary: ndarray, messages: Channels, by_point: bool, out: ndarray
+    band: Band, unary: ndarray, messages: tuple, by_point: bool, out: ndarray
 ) -> None:
     """Write softmax(sliced messages − unary), as (labels, N) or `by_point` as (N, labels).
 
-    In the second form, N is padded to whole blocks.
+    In the second form, N is padded to whole blocks. `messages` is a grid and its labels.
     """
     tile, scores, labels = band.tile, band.scores, unary.shape[1]
     for turn in range(len(band.blocks)):
@@ -144,8 +250,12 @@ def marginals_pass(
 
 
 @inline
-def _two_marginals(band: Band, block: int, unary: ndarray, messages: ndarray) -> tuple[Any, Any]:
+def _two_marginals(
+    band: Band, block: int, coming: int, unary: ndarray, messages: ndarray
+) -> tuple[Any, Any]:
     """Return both labels' y. `messages` is (slots,), for the second label's lead, or empty."""
+    prefetch(unary, (coming, 0))
+    prefetch(unary, (coming, 1))
     lead = load(unary, (block, 0)) - load(unary, (block, 1))
     for k in range(len(band.corners) if len(messages) else 0):
         lead += load(band.slice_weights, (block, k)) * gather(messages, band.slots, block, k)
@@ -163,10 +273,11 @@ def two_label_update_pass(
     Only the points that have changed touch it, and after two iterations those are few.
     """
     for turn in range(len(band.blocks)):
-        block, _ = take_block(band, turn)
-        first, second = _two_marginals(band, block, unary, messages)
+        block, coming = take_block(band, turn)
+        first, second = _two_marginals(band, block, coming, unary, messages)
+        prefetch(splatted, (coming, 0))
         change = second - first - load(splatted, block)
-        moved = maximum(change, 0 - change) > _SETTLED
+        moved = absolute(change) > _SETTLED
         store(splatted, block, where(moved, second - first, load(splatted, block)))
         store(band.tile, 0, change)
         points = lane_bits(moved)
@@ -185,8 +296,8 @@ def two_label_marginals_pass(
 ) -> None:
     """Do as `marginals_pass`, with the messages of `_two_marginals`."""
     for turn in range(len(band.blocks)):
-        block, _ = take_block(band, turn)
-        first, second = _two_marginals(band, block, unary, messages)
+        block, coming = take_block(band, turn)
+        first, second = _two_marginals(band, block, coming, unary, messages)
         if by_point:
             store(out, (block * LANES, 0), first)
             store(out, (block * LANES, LANES), second)

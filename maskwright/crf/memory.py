@@ -1,62 +1,67 @@
 """Arrays laid out as the kernels want them.
 
 The C library hands freed arrays back to the system, and having their pages mapped again can take
-as long as a whole CRF on a small photo. So a bounded amount of freed memory is kept for reuse.
+longer than a whole CRF. So large arrays are cut from one region that the process keeps.
 """
 
 import math
+import mmap
+import os
 import weakref
-from collections import deque
-from contextlib import suppress
+from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
 
 _CACHE_LINE = 64
-_SMALLEST, _LARGEST = 2**17, 2**27  # bytes
-_spare: deque[np.ndarray] = deque()  # its single operations are atomic, so fork finds no lock held
+_SMALLEST, _REGION = 2**17, 2**29  # bytes
+
+
+class _Arena:
+    """Lends out the lowest free range of a region. Pages that were never lent take no memory.
+
+    NumPy would ask for huge pages. Virtual machines that return free memory to their host take
+    several times as long to map those.
+    """
+
+    def __init__(self) -> None:
+        self.region = mmap.mmap(-1, _REGION, access=mmap.ACCESS_COPY)
+        self._loans: list[tuple[int, int, weakref.ref]] = []
+        self._lock = Lock()
+
+    def lend(self, size: int) -> np.ndarray | None:
+        """Return `size` bytes, if there is room. They are free once their last view has gone."""
+        with self._lock:
+            self._loans = [loan for loan in self._loans if loan[2]() is not None]
+            start = place = 0
+            for begin, end, _ in self._loans:
+                if start + size <= begin:
+                    break
+                start, place = end, place + 1
+            if start + size > _REGION:
+                return None
+            array = np.frombuffer(self.region, np.uint8, size, start)  # the base of all its views
+            end = start + size + -size % _CACHE_LINE
+            self._loans.insert(place, (start, end, weakref.ref(array)))
+            return array
+
+
+_arena = cache(_Arena)
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_arena.cache_clear)  # another thread may hold the lock
 
 
 def aligned(*shape: int) -> np.ndarray:
     """Return an empty float32 array in which no vector straddles two cache lines."""
     size = 4 * math.prod(shape)
-    if _SMALLEST <= size < _LARGEST:
-        memory = _borrow(size + _CACHE_LINE)
-    else:
+    memory = _arena().lend(size) if size >= _SMALLEST else None
+    if memory is None:
         memory = np.empty(size + _CACHE_LINE, np.uint8)
-    skip = -memory.ctypes.data % _CACHE_LINE
-    return memory[skip : skip + size].view(np.float32).reshape(shape)
-
-
-def _borrow(size: int) -> np.ndarray:
-    """Return at least `size` bytes, which are kept once the last view of them has gone."""
-    size += -size % (1 << size.bit_length() - 3)  # four sizes to each doubling
-    owner = _take(size)
-    loan = np.frombuffer(owner.data, np.uint8)  # views refer to this array, not to the owner
-    weakref.finalize(loan, _keep, owner).atexit = False
-    return loan
-
-
-def _take(size: int) -> np.ndarray:
-    """Return the smallest spare that is large enough, unless it is over twice as large."""
-    best = min((len(owner) for owner in _spare.copy() if size <= len(owner) <= 2 * size), default=0)
-    with suppress(IndexError):
-        for _ in range(len(_spare) if best else 0):
-            owner = _spare.popleft()
-            if len(owner) == best:
-                return owner
-            _spare.append(owner)
-    return np.empty(size, np.uint8)
-
-
-def _keep(owner: np.ndarray) -> None:
-    """Add a spare, and keep at most 128 MiB or four times the largest, whichever is more."""
-    _spare.append(owner)
-    sizes = [len(spare) for spare in _spare.copy()]
-    excess = sum(sizes) - max(_LARGEST, 4 * max(sizes, default=0))
-    with suppress(IndexError):
-        while excess > 0:
-            excess -= len(_spare.popleft())
+        skip = -memory.ctypes.data % _CACHE_LINE
+        memory = memory[skip : skip + size]
+    return memory.view(np.float32).reshape(shape)
 
 
 def read_only(array: np.ndarray, dtype: Any) -> np.ndarray:

@@ -11,8 +11,9 @@ import numpy as np
 from maskwright.arrays import as_photo
 from maskwright.crf import solvers
 from maskwright.crf.cliques import Cliques
-from maskwright.crf.field import CpuField, blocks_of, mean_field_of
+from maskwright.crf.field import blocks_of
 from maskwright.crf.lattice import Lattice
+from maskwright.crf.mean_field import field_of
 from maskwright.crf.parameters import SOLVERS, CrfParameters
 from maskwright.crf.scores import FLOOR, Scores
 from maskwright.crf.terms import terms_of
@@ -63,7 +64,7 @@ class PhotoCrf:
     ) -> Any:
         """Return the refined probabilities."""
         scores, parameters = Scores(probs, self._shape), parameters or CrfParameters()
-        field = self._field(scores, parameters, solver == "mean_field")
+        field = self._field(scores, parameters)
         marginals, _ = solvers.last(self._iterates(field, solver, parameters))
         return scores.like_given(marginals())
 
@@ -73,7 +74,7 @@ class PhotoCrf:
         """Solve, and record each iteration. The time of measuring the energies is left out."""
         scores, parameters = Scores(probs, self._shape), parameters or CrfParameters()
         energies, seconds, origin = [], [], time.perf_counter()
-        field = self._field(scores, parameters, solver == "mean_field")
+        field = self._field(scores, parameters)
         judge = None
         for marginals, objective in self._iterates(field, solver, parameters):
             seconds.append(time.perf_counter() - origin)
@@ -126,7 +127,7 @@ class PhotoCrf:
         for objective in solvers.frank_wolfe(field, y, cliques, p.qp_iterations, p.tolerance):
             yield lambda: y, objective
 
-    def _field(self, scores: Scores, p: CrfParameters, only_mean_field: bool = False) -> Any:
+    def _field(self, scores: Scores, p: CrfParameters) -> Any:
         both = list(
             zip((p.bilateral_weight, p.gaussian_weight), terms_of(self._photo, p), strict=True)
         )
@@ -141,7 +142,7 @@ class PhotoCrf:
             make, build = TorchField, partial(TorchLattice, device=unary.device)
         else:
             unary, reach = blocks_of(scores.matrix, FLOOR)
-            make, build = mean_field_of if only_mean_field else CpuField, partial(Lattice)
+            make, build = field_of, partial(Lattice)
         if not reach <= 0.5 + SLACK:
             raise range_error(scores.channels, "scores")
         key = [term.sigmas for term in terms], build.func, build.keywords

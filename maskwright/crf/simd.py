@@ -277,6 +277,7 @@ def _conversion(instruction: str, dtype: Any) -> Any:
 truncate = _conversion("fptosi", types.int32)
 to_float = _conversion("sitofp", types.float32)
 widen = _conversion("sext", types.int64)
+narrow = _conversion("trunc", types.uint32)
 float_bits = _conversion("bitcast", types.int32)
 from_bits = _conversion("bitcast", types.float32)
 
@@ -318,6 +319,8 @@ for _function, _for_floats, _for_integers in [
     (operator.truediv, "fdiv", "sdiv"),
     (operator.lshift, "none", "shl"),
     (operator.rshift, "none", "ashr"),
+    (operator.and_, "none", "and_"),
+    (operator.xor, "none", "xor"),
     (operator.eq, "==", ""),
     (operator.lt, "<", ""),
     (operator.le, "<=", ""),

@@ -35,6 +35,18 @@ def maximum(a: Any, b: Any) -> Any:
 
 
 @inline
+def minimum(a: Any, b: Any) -> Any:
+    """Return the smaller, lane by lane."""
+    return where(a < b, a, b)
+
+
+@inline
+def absolute(x: Any) -> Any:
+    """Return |x|."""
+    return maximum(x, 0 - x)
+
+
+@inline
 def exp(x: Any) -> Any:
     """Return eˣ for x ≤ 0, to 1 part in 10⁶. Below −60 it is 0, as denormals would be slow."""
     power = truncate(maximum(x, full(-60.0)) * 1.4426950409 - 0.5)
@@ -57,7 +69,7 @@ def log(x: Any) -> Any:
 @inline
 def gather(values: np.ndarray, index: np.ndarray, block: int, corner: int) -> Any:
     """Return `values[index[block, corner]]`."""
-    result = full(0.0)
+    result = full(item(values, 0))
     for i in range(LANES):
         result = with_lane(result, i, item(values, item(index, (block, corner, i))))
     return result

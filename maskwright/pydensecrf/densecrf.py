@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from maskwright.crf.field import CpuField, blocks_of, mean_field_of
+from maskwright.crf.field import CpuField, blocks_of
 from maskwright.crf.lattice import Lattice
+from maskwright.crf.mean_field import field_of
 from maskwright.crf.solvers import entropy, last, mean_field
 from maskwright.crf.terms import Term
 from maskwright.errors import InputError
@@ -119,7 +120,7 @@ class DenseCRF:
 
         As in pydensecrf, each point's labels lie together in memory, which `np.argmax` wants.
         """
-        field = mean_field_of(*self._parts())
+        field = field_of(*self._parts())
         return field.marginals(last(mean_field(field, niter)), by_point=True)
 
     def startInference(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -128,9 +129,8 @@ class DenseCRF:
 
     def stepInference(self, Q: np.ndarray, tmp1: Any = None, tmp2: Any = None) -> None:
         """Run one iteration on `Q`, in place."""
-        field = CpuField(*self._parts())
-        messages = field.messages_of(self._per_label(Q, "Q"))
-        Q[...] = field.marginals(messages, by_point=Q.flags.f_contiguous).reshape(Q.shape)
+        field, y = CpuField(*self._parts()), self._per_label(Q, "Q")
+        Q[...] = field.step(y, by_point=Q.flags.f_contiguous).reshape(Q.shape)
 
     def klDivergence(self, Q: Any) -> float:
         """Return pydensecrf's figure: Q's unary and pairwise energy, less its entropy.
