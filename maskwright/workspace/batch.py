@@ -160,7 +160,8 @@ def conclude(
     finally:
         rows = write_report(results, heading, failed)
     for name in FORMATS if results.folder == MASKS else ():
-        if (store.out / name).is_dir() and not store["exports"].get(name, {}).get("is_renewed"):
+        is_kept_up = name in store["run"] or store["exports"].get(name, {}).get("is_renewed")
+        if (store.out / name).is_dir() and not is_kept_up:
             remarks.append(f"{store.out / name} holds earlier masks; renew it with --format {name}")
     return Summary(rows, failed, remarks, kept_files(store))
 

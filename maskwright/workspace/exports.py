@@ -111,6 +111,7 @@ def write_export(
     wanted[""] = digest_of(shared, wanted)  # the files that speak of the whole set
     record = request.pack() | {"is_renewed": origin is not None, "origin": None, "inputs": inputs}
     store.put("exports", folder, record)
+    store.put("run", folder, None)  # `cutout` writes to rgba/ too
     _remove_outdated(store, folder, wanted)
 
     def save(key: str, files: Mapping[str, bytes]) -> None:
@@ -185,8 +186,7 @@ class Exports:
                 failed |= write_export(results.source, request, masks, classes, progress, origin)[1]
                 remarks.append(f"The export in {place} was renewed.")
             except InputError as error:
-                _remove_outdated(self.store, folder, {})
-                self.store.put("exports", folder, None)
+                remove_export(self.store, folder)
                 remarks.append(f"The export in {place} was out of date, and is removed. {error}")
         return remarks, failed
 
@@ -216,6 +216,13 @@ class Exports:
         photos, digest = self.results.photos, self.results.source.digest
         shown = [(photos[i].name, digest(i), version) for i, version in masks.versions.items()]
         return digest_of(shown, self.store["classes"])
+
+
+def remove_export(store: Store, folder: str) -> None:
+    """Remove the export that is in a folder of OUT, if there is one."""
+    if folder in store["exports"]:
+        _remove_outdated(store, folder, {})
+        store.put("exports", folder, None)
 
 
 def _digests(store: Store, paths: Iterable[Path | str]) -> dict[str, str]:

@@ -140,4 +140,5 @@ def _why_missing(index: int, photos: PhotoSet, masks: Path, results: Results | N
         return (
             f"{photo.path}: it has changed since its mask was made; run that command with --resume"
         )
-    return f"{photo.path}: it has no mask in {masks}; add {photo.stem}.png"
+    remedy = "run that folder's command with --resume" if results else f"add {photo.stem}.png"
+    return f"{photo.path}: it has no mask in {masks}; {remedy}"

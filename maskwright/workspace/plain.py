@@ -10,6 +10,7 @@ from maskwright.objects import Category, Progress
 from maskwright.workspace import legacy
 from maskwright.workspace.batch import begin, check_reuse, refuse_changes
 from maskwright.workspace.classes import set_class
+from maskwright.workspace.exports import remove_export
 from maskwright.workspace.marks import GIVEN, OUTSIDE, painted_digest
 from maskwright.workspace.reporting import Heading
 from maskwright.workspace.results import MASKS, Results
@@ -59,6 +60,7 @@ class Recipe:
         names = [*map(results.name_of, results.indices), "report.json", "report.html"]
         store.protect(names, [*inputs, *(() if results.source.clips else (p.path for p in photos))])
         store.commit()
+        remove_export(store, self.folder)
         results.source.write_frames(progress)
         adopted = legacy.adopt_records(results)
         if not resume or old:

@@ -115,6 +115,13 @@ def test_the_masks_of_two_runs_are_never_exported_together(cli, refused, truth, 
     assert cli(*SEGMENT, "--resume").code == 0 and cli(*EXPORT).code == 0
 
 
+def test_the_export_of_a_stopped_first_run_says_to_resume(cli, truth, by_colour):
+    by_colour.stop_after = 2
+    assert cli(*SEGMENT).code == 130
+    result = cli(*EXPORT)
+    assert result.code == 1 and "c.jpg" in result.err and "--resume" in result.err
+
+
 def test_a_second_writer_is_refused_and_a_dead_one_does_not_block(cli, refused, truth):
     code = "import pathlib; from maskwright.workspace.store import Store\n"
     code += "store = Store.writing(pathlib.Path('out')); print(flush=True); input()"
@@ -330,6 +337,20 @@ def test_an_export_follows_its_colmap_model(cli, truth, snapshot):
     shutil.rmtree("model")
     assert "export" not in cli(*SEGMENT, "--resume").out.partition("photos done")[0]
     assert snapshot("out/colmap-undistorted") == second
+
+
+def test_cutout_and_the_rgba_export_never_pass_for_each_other(
+    cli, refused, truth, snapshot, monkeypatch
+):
+    monkeypatch.setattr("maskwright.pipelines.cutout.Finder.main_object", lambda *_: (block(), 1))
+    cutout = ("cutout", "photos", "-o", "out")
+    cli(*SEGMENT, "--format", "rgba")
+    exported = snapshot("out/rgba")
+    assert cli(*cutout, "--overwrite").code == 0 and (cut := snapshot("out/rgba")) != exported
+    result = cli(*SEGMENT, "--quality", "best", "--overwrite")
+    assert snapshot("out/rgba") == cut and "rgba" not in result.out.partition("photos done")[0]
+    cli(*SEGMENT, "--format", "rgba", "--resume")
+    assert snapshot("out/rgba") == exported and "command" in refused(*cutout, "--resume")
 
 
 def test_a_mark_that_is_taken_back_leaves_nothing_behind(cli, truth, snapshot):
