@@ -12,4 +12,5 @@ dependencies:
   - setuptools<82  # Detectron2 imports pkg_resources
   - pip
   - pip:
+      - ./tools/headless_opencv
       - -e .[heif,mmseg,dev]

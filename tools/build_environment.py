@@ -49,12 +49,10 @@ def main(prefix: Path) -> None:
 
     say("[2/3] installing Maskwright and MMSegmentation")
     requirements = [word for line in from_pip["pip"] for word in line.split()]
+    # The stand-in replaces any desktop OpenCV, and that would delete the headless one's files.
+    pip(prefix, "uninstall", "--yes", "opencv-python", "opencv-python-headless")
     # Detectron2 lists a formatter among its needs, which conda-forge leaves out.
     pip(prefix, "install", "--no-warn-conflicts", *requirements)
-    # MMSegmentation asks for the desktop OpenCV, which needs a display's libraries and
-    # overwrites the files of the headless one.
-    pip(prefix, "uninstall", "--yes", "opencv-python", "opencv-python-headless")
-    pip(prefix, "install", "--no-warn-conflicts", "opencv-python-headless")
 
     say("[3/3] installing the peers that tests and benchmarks compare with")
     pip(prefix, "install", "--no-deps", "pysodmetrics")
