@@ -59,10 +59,14 @@ class Term:
         The permutohedral lattice is the integer grid of d + 1 dimensions, seen along its diagonal.
         The columns are orthogonal to that diagonal, and so long that the blur has variance 1.
         """
-        d = len(self.sigmas)
-        j = np.arange(1, d + 1)
-        basis = np.triu(np.ones((d + 1, d))) - np.eye(d + 1, d, -1) * j
-        return (basis * np.sqrt(2 / 3 / (j * (j + 1))) / self.sigmas).astype(np.float32)
+        return (_basis(len(self.sigmas)) / self.sigmas).astype(np.float32)
+
+
+@cache
+def _basis(d: int) -> np.ndarray:
+    j = np.arange(1, d + 1)
+    basis = np.triu(np.ones((d + 1, d))) - np.eye(d + 1, d, -1) * j
+    return basis * np.sqrt(2 / 3 / (j * (j + 1)))
 
 
 def terms_of(photo: np.ndarray, parameters: CrfParameters) -> tuple[Term, Term]:
