@@ -8,8 +8,10 @@ import numpy as np
 
 from maskwright.errors import InputError
 from maskwright.scores import on_host, range_error
+from maskwright.threads import run_each
 
 _OVERSHOOT = 0.25  # scripts count on clipping after a cubic resize; logits stray much further
+_PART = 2**17  # so many values stay in a core's cache between NumPy's passes
 
 
 def unary_from_labels(
@@ -42,15 +44,21 @@ def unary_from_softmax(
     `scale` is the share of p in a mixture with the uniform distribution. `clip` is the least p.
     """
     probs = on_host(sm)
-    probs = probs.astype(np.result_type(probs, np.float32), copy=False).reshape(len(probs), -1)
-    if not -_OVERSHOOT <= probs.min() <= probs.max() <= 1 + _OVERSHOOT:
-        raise range_error(probs, "sm")
-    if scale is not None:
-        if not 0 < scale <= 1:
-            raise InputError(f"scale is {scale}; give a number above 0, up to 1")
-        probs = probs * scale + (1 - scale) / len(probs)
-    energy = np.log(probs if clip is None else probs.clip(clip, 1))
-    return np.negative(energy, out=energy).astype(np.float32, order="C", copy=False)
+    if scale is not None and not 0 < scale <= 1:
+        raise InputError(f"scale is {scale}; give a number above 0, up to 1")
+    values, energy = probs.reshape(-1), np.empty(probs.size, np.float32)
+
+    def convert(start: int) -> None:
+        part = values[start : start + _PART].astype(np.result_type(values, np.float32), copy=False)
+        if not -_OVERSHOOT <= part.min() <= part.max() <= 1 + _OVERSHOOT:
+            raise range_error(probs, "sm")
+        if scale is not None:
+            part = part * scale + (1 - scale) / len(probs)
+        out = energy[start : start + _PART]
+        np.negative(np.log(part if clip is None else part.clip(clip, 1), out=out), out=out)
+
+    run_each(convert, range(0, len(values), _PART))
+    return energy.reshape(len(probs), -1)
 
 
 def create_pairwise_gaussian(sdims: Sequence[float], shape: Sequence[int]) -> np.ndarray:

@@ -100,6 +100,16 @@ def test_helpers_match(peer, scene):
         np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-6)
 
 
+def test_a_large_softmax_is_converted_and_checked_to_its_end(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    probs = np.random.default_rng(0).random((301, 400, 3)).transpose(2, 0, 1)
+    expected = -np.log(probs.clip(1e-5)).reshape(3, -1)
+    np.testing.assert_allclose(utils.unary_from_softmax(probs), expected, rtol=1e-6)
+    probs[-1, -1, -1] = np.nan
+    with pytest.raises(mw.InputError, match="NaN"):
+        utils.unary_from_softmax(probs)
+
+
 def test_it_equals_dense_crf_and_its_own_steps(scene):
     photo, probs, _ = scene()
     crf = dcrf.DenseCRF2D(50, 37, 3)
