@@ -5,9 +5,10 @@
     python benchmarks/instances.py DATA nuts --peer           time beside one SAM 2.1 frame
 
 A set is a folder of DATA/instances, `voc:CLASS` or `coco:CLASS`. `voc` stands for all of VOC's
-classes, and `voc-tuned` and `voc-other` for its halves. The first three photos by name are marked
-and the others are scored. Class IoU sums each class's pixels over a set; photo IoU is the mean over
-its photos.
+classes, `voc-tuned` and `voc-other` for its two parts, and `coco` for COCO's commonest classes. The
+first three photos by name are marked and the others are scored. Five photos that lack the class are
+mixed into each set of VOC and COCO. Class IoU sums each class's pixels over a set; photo IoU is the
+mean over its photos.
 """
 
 import argparse
@@ -15,48 +16,64 @@ import time
 from pathlib import Path
 
 import numpy as np
-from class_sets import TUNED, VOC, Labelled, coco_set, voc_set
+from class_sets import COCO, TUNED, VOC, Labelled, class_set
 
 from maskwright.files.images import read_photo
 from maskwright.metrics.instances import instance_scores, match_instances
 from maskwright.pipelines.segment import Segmenter
 
-MARKED = 3
+MARKED, STRANGERS = 3, 5
 GOOD = 0.7  # the IoU of a mask that needs no second look
-GROUPS = {"voc": VOC, "voc-tuned": TUNED, "voc-other": [n for n in VOC if n not in TUNED]}
+GROUPS = {
+    "voc": [f"voc:{name}" for name in VOC],
+    "voc-tuned": [f"voc:{name}" for name in VOC if name in TUNED],
+    "voc-other": [f"voc:{name}" for name in VOC if name not in TUNED],
+    "coco": [f"coco:{name}" for name in COCO],
+}
 
 
-def load(data: Path, name: str) -> list[Labelled]:
-    source, _, kind = name.partition(":")
-    if source == "voc":
-        return voc_set(data, kind)
-    if source == "coco":
-        coco = data / "coco"
-        return coco_set(coco / "annotations/instances_train2017.json", coco / "train2017", kind)
-    return coco_set(data / f"instances/{name}/instances.json", data / f"instances/{name}/images")
-
-
-def measure(labelled: list[Labelled], instances: bool) -> tuple[list[float], list[list[float]]]:
-    """Return a set's row of the table, and the IoU and confidence of each photo."""
+def measure(
+    labelled: list[Labelled], strangers: list[Path], instances: bool
+) -> tuple[list[float], list[list[float]]]:
+    """Return a set's row of the table, and each photo's IoU, confidence, emptiness and presence."""
     truths = [one.truth() for one in labelled]
-    segmenter = Segmenter([read_photo(one.path) for one in labelled], instances=instances)
+    paths = [one.path for one in labelled] + strangers
+    segmenter = Segmenter([read_photo(path) for path in paths], instances=instances)
     start = time.perf_counter()
     results = list(segmenter.run({index: truths[index][0] for index in range(MARKED)}))
-    seconds = (time.perf_counter() - start) / len(labelled)
-    results = sorted(results, key=lambda result: result.index)[MARKED:]
+    seconds = (time.perf_counter() - start) / len(paths)
+    results.sort(key=lambda result: result.index)
     numbers = sorted({number for truth, _ in truths for number in truth.categories})
     matches, counts, photos = [], [], []
-    for result in results:
+    for result in results[MARKED : len(labelled)]:
         truth, scored = truths[result.index]
         matches += match_instances(result.objects.inside(scored), truth)
         ours, theirs = (m[scored] == np.c_[numbers] for m in (result.mask, truth.class_map()))
         shared, either = (ours & theirs).sum(axis=1), (ours | theirs).sum(axis=1)
         counts.append([shared, either])
-        photos.append([np.mean(shared[either > 0] / either[either > 0]), result.confidence])
-    scores = instance_scores(matches)
+        iou = np.mean(shared[either > 0] / either[either > 0])
+        photos.append([iou, result.confidence, not len(result.objects), True])
+    scores, means = instance_scores(matches), np.mean(photos, axis=0)[:2]
+    for result in results[len(labelled) :]:
+        photos.append([not len(result.objects), result.confidence, not len(result.objects), False])
     class_iou = np.mean(np.divide(*np.sum(counts, axis=0)))
-    empty = np.mean([not len(result.objects) for result in results])
-    return [scores["f1"], scores["ap"], class_iou, *np.mean(photos, axis=0), empty, seconds], photos
+    return [scores["f1"], scores["ap"], class_iou, *means, seconds], photos
+
+
+def report_doubt(photos: np.ndarray) -> None:
+    """Print how many photos are empty, and how well confidence follows IoU."""
+    shown = photos[:, 3] == 1
+    for title, part in (("with", photos[shown]), ("without", photos[~shown])):
+        if len(part):
+            print(f"Empty: {part[:, 2].sum():.0f} of {len(part)} photos {title} the class")
+    for title, part in (("With the class", photos[shown]), ("All photos", photos)):
+        ious, confidences = part[:, 0], part[:, 1]
+        bad = ious < GOOD
+        ranking = auroc(confidences[~bad], confidences[bad]) if 0 < bad.mean() < 1 else np.nan
+        print(
+            f"{title}: {bad.sum()} of {len(bad)} under IoU {GOOD}, AUROC {ranking:.3f}, "
+            f"confidence differs from IoU by {np.abs(ious - confidences).mean():.3f}"
+        )
 
 
 def auroc(good: np.ndarray, bad: np.ndarray) -> float:
@@ -81,28 +98,21 @@ def main() -> None:
     parser.add_argument("--class-maps", action="store_true", help="one object for each class")
     parser.add_argument("--peer", action="store_true", help="also time SAM 2.1 on the last set")
     args = parser.parse_args()
-    names = [
-        name
-        for given in args.sets
-        for name in ([f"voc:{kind}" for kind in GROUPS[given]] if given in GROUPS else [given])
-    ]
+    names = [name for given in args.sets for name in GROUPS.get(given, [given])]
     if args.peer:  # load the weights and the kernels
-        measure(load(args.data, names[0])[: MARKED + 1], not args.class_maps)
-    print("| | F1 | AP | class IoU | photo IoU | confidence | empty | s per photo |")
-    print("|---" * 8 + "|")
+        measure(class_set(args.data, names[0])[0][: MARKED + 1], [], not args.class_maps)
+    print("| | F1 | AP | class IoU | photo IoU | confidence | s per photo |")
+    print("|---" * 7 + "|")
     rows, photos = [], []
     for name in names:
-        row, own = measure(load(args.data, name), not args.class_maps)
+        labelled, strangers = class_set(args.data, name)
+        row, own = measure(labelled, strangers[:STRANGERS], not args.class_maps)
         rows, photos = [*rows, row], photos + own
         print(f"| {name} |", " | ".join(f"{value:.3f}" for value in row), "|", flush=True)
     print("| mean |", " | ".join(f"{value:.3f}" for value in np.mean(rows, axis=0)), "|")
-    ious, confidences = np.transpose(photos)
-    if (bad := ious < GOOD).any() and not bad.all():
-        ranking = auroc(confidences[~bad], confidences[bad])
-        print(f"{bad.sum()} of {len(bad)} masks are under IoU {GOOD}: AUROC {ranking:.3f}")
-    print(f"Confidence differs from IoU by {np.abs(ious - confidences).mean():.3f} on average")
+    report_doubt(np.array(photos, float))
     if args.peer:
-        ratio = peer_seconds(load(args.data, names[-1])) / rows[-1][-1]
+        ratio = peer_seconds(labelled) / rows[-1][-1]
         print(f"{names[-1]}: {ratio:.1f} times as fast as one SAM 2.1 frame")
 
 

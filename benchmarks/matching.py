@@ -15,7 +15,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from captures import load_set
-from class_sets import TUNED, VOC, voc_set
+from class_sets import TUNED, VOC, class_set
 
 from maskwright.files.images import read_photo
 from maskwright.matching.matcher import Finding, Matcher
@@ -29,18 +29,19 @@ from maskwright.pipelines.segment import Segmenter
 STRANGERS = 4
 WITHOUT = {
     "nothing": {},
-    "learning": {"learnt_evidence": 2.0},
+    "learning": {"learnt_margin": 2.0},
     "order": {},
     "colours": {"colour_weight": 0.0, "colour_share": 0.0},
     "level": {"least_level": 0.0},
     "patches": {"patch_similarity": -1.0},
     "regions": {"region_similarity": (0, 0)},
     "sameness": {"same_object": (-1, 0)},
-    "parts": {"part_weight": 0.0},
-    "strength": {"full_strength": 1e-3},
-    "gap": {"threshold_gap": 1.0},
+    "likeness": {"class_similarity": 0.0},
+    "survey": {"survey_weight": 0.0},
+    "threshold": {"threshold": (0.45, 0.0)},
+    "strength": {"full_strength": (1e-3, 1e-3)},
     "zoom": {"small_box": 0.0},
-    "gate": {"learnt_evidence": -1.0},
+    "gate": {"learnt_margin": -1.0},
 }
 
 
@@ -60,8 +61,8 @@ class Enlarger:
 
 
 class Unordered(Matcher):
-    def familiarity(self, wholes: Sequence[View]) -> np.ndarray:
-        return np.zeros(len(wholes))
+    def survey(self, wholes: Sequence[View]) -> np.ndarray:
+        return 0 * super().survey(wholes)
 
 
 class Ablated(Segmenter):
@@ -83,12 +84,12 @@ def sets(data: Path, half: str | None) -> Iterator[tuple[str, int, list, list]]:
             photos, truths = map(list, zip(*load_set(folder), strict=True))
             yield "objects", 1, photos + [read_photo(path) for path in paths], truths
     for name in VOC:
-        shown, others = voc_set(data, name), voc_set(data, name, shown=False)
-        strangers = [others[i] for i in random.permutation(len(others))[:STRANGERS]]
+        shown, strangers = class_set(data, f"voc:{name}")
         if half in (None, "tuned" if name in TUNED else "other"):
             pairs = [one.truth() for one in shown]
             truths = [np.where(scored, found.class_map() > 0, 255) for found, scored in pairs]
-            yield "classes", 3, [read_photo(one.path) for one in shown + strangers], truths
+            paths = [one.path for one in shown] + strangers[:STRANGERS]
+            yield "classes", 3, [read_photo(path) for path in paths], truths
 
 
 def main() -> None:

@@ -28,7 +28,7 @@ class ConfidenceParameters:
     strength: float = 0.95
     extent: float = 2.1
     bias: float = -3.3
-    margin: float = 9.0
+    margin: float = 20.0
     prior: float = 0.7
 
 
@@ -37,7 +37,7 @@ DEFAULTS = ConfidenceParameters()
 
 def presence(match: Match, p: ConfidenceParameters = DEFAULTS) -> float:
     """Return the chance that the photo shows the class. An empty mask is right if it does not."""
-    odds = p.margin * (match.evidence - match.threshold) + p.prior * logit(match.frequency)
+    odds = p.margin * match.margin + p.prior * logit(match.frequency)
     return float(expit(odds))
 
 

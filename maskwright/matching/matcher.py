@@ -1,13 +1,14 @@
 """Finding marked objects in other photos, patch by patch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from maskwright.matching.exemplars import Exemplars
 from maskwright.matching.parameters import MatchParameters
-from maskwright.matching.prototype import Prototype
+from maskwright.matching.presence import Presence, peak
+from maskwright.matching.prototype import INSIDE, Prototype
 from maskwright.matching.regression import Projection, Regression, calibrate
 from maskwright.matching.twins import has_twin
 from maskwright.matching.views import View, Views, box_around, class_covers
@@ -21,8 +22,8 @@ class Match:
     Attributes:
         cover: (rows, columns), about 0 outside the object and 1 inside.
         strength: The regression's own score inside, which is near 1 when it is sure.
-        evidence: How much the object resembles the class, up to 1.
-        threshold: The evidence that it needs to count as present.
+        evidence: How much the object as a whole resembles the class, up to 1.
+        margin: By how much its best patches exceed the similarity that presence needs.
         frequency: The share of the set's photos that seem to show the class.
         is_certain: The user says that the class is in every photo.
     """
@@ -30,15 +31,13 @@ class Match:
     cover: np.ndarray
     strength: float
     evidence: float
-    threshold: float
+    margin: float
     frequency: float
     is_certain: bool = False
 
     @property
     def is_present(self) -> bool:
-        return (self.is_certain or self.evidence > self.threshold) and bool(
-            (self.cover > 0.5).any()
-        )
+        return (self.is_certain or self.margin > 0) and bool((self.cover > 0.5).any())
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Finding:
 class Matcher:
     """Learns classes from marked photos, and finds them in others.
 
-    `add_mark` and `learn` must not run beside any other call. The rest may.
+    `add_mark`, `survey` and `learn` must not run beside any other call. The rest may.
 
     Args:
         projection: Made from a few photos like those to come. It holds the parameters.
@@ -77,6 +76,7 @@ class Matcher:
         self._regression = Regression(self.parameters.ridge)
         self._exemplars: dict[Category, Exemplars] = {}
         self.prototypes: dict[Category, Prototype] = {}
+        self._presences: dict[Category, Presence] = {}
         self._twinned: set[Category] = set()
 
     @property
@@ -97,6 +97,7 @@ class Matcher:
             else:
                 self._exemplars[kind] = Exemplars(self.parameters)
                 self.prototypes[kind] = Prototype(self.parameters)
+                self._presences[kind] = Presence(self.parameters)
             if has_twin(views.whole, cover, self.parameters):
                 self._twinned.add(kind)
         self._learn(views.whole, covers, is_mark=True)
@@ -104,40 +105,44 @@ class Matcher:
             view = views.zoom(box)
             self._learn(view, class_covers(objects, box, view.grid), is_mark=True)
 
+    def survey(self, wholes: Sequence[View]) -> np.ndarray:
+        """Learn from unmarked photos what presence looks like. Returns how familiar each is."""
+        return np.max([presence.survey(wholes) for presence in self._presences.values()], axis=0)
+
     def learn(self, views: Views, finding: Finding, objects: Objects) -> None:
         """Learn from the objects, if any, that were outlined from `finding`, with less weight."""
-        for kind, match in finding.matches.items():
-            self.prototypes[kind].observe(match.evidence)
-        evidence = [finding.matches[kind].evidence for kind in objects.categories.values()]
-        if max(evidence, default=-1) > self.parameters.learnt_evidence:
+        matches = {kind: finding.matches[kind] for kind in objects.categories.values()}
+        for kind, match in matches.items():
+            self.prototypes[kind].observe(match.evidence, match.strength)
+        if any(match.margin > self.parameters.learnt_margin for match in matches.values()):
             boxes = {finding.view: finding.box, views.whole: Box.whole(objects.shape)}
             for view, box in boxes.items():
                 self._learn(view, class_covers(objects, box, view.grid), is_mark=False)
 
-    def familiarity(self, wholes: Sequence[View]) -> np.ndarray:
-        """Rate photos: higher where an object scores strongly and little else is new."""
-        novelty = self._regression.novelty([self._inputs(view)[::5] for view in wholes])
-        strengths = [max(calibrate(s)[1] for s in self._scores(view).values()) for view in wholes]
-        return strengths - np.log(novelty)
-
     def find(self, views: Views) -> Finding:
         """Match the whole photo and then, if it is worth a zoom, the part with the objects."""
-        finding = Finding(Box.whole(views.photo.shape), views.whole, self._matches(views.whole))
-        if not (box := self._zoom_box(views, self._zoom_cells(finding))):
+        whole = views.whole
+        finding = Finding(Box.whole(views.photo.shape), whole, self._matches(whole, whole))
+        if not (box := self._zoom_box(views, self._zoom_cells(finding), bool(finding.covers))):
             return finding
         view = views.zoom(box)
-        return Finding(box, view, self._matches(view))
+        matches = {
+            kind: replace(match, margin=max(match.margin, finding.matches[kind].margin))
+            for kind, match in self._matches(view, whole).items()
+        }
+        return Finding(box, view, matches)
 
-    def _zoom_box(self, views: Views, cells: np.ndarray) -> Box | None:
-        """Return the box around some patches, if `views` always zooms or the box is small."""
+    def _zoom_box(self, views: Views, cells: np.ndarray, is_present: bool = True) -> Box | None:
+        """Return the box around some patches, if it is small or `views` zooms on every object."""
         p, shape = self.parameters, views.photo.shape
         box = box_around(cells, p.zoom_margin, shape)
-        return box if views.zoom_patches or box.area < p.small_box * shape[0] * shape[1] else None
+        is_small = box.area < p.small_box * shape[0] * shape[1]
+        return box if is_small or (views.zoom_patches and is_present) else None
 
     def _zoom_cells(self, finding: Finding) -> np.ndarray:
         """Choose the patches to zoom in on. An object smaller than a patch is only a faint peak."""
-        p = self.parameters
-        covers = [m.cover * min(m.strength / p.full_strength, 1) for m in finding.matches.values()]
+        p, matches = self.parameters, finding.matches.values()
+        covers = [match.cover * min(match.strength / p.full_strength[1], 1) for match in matches]
         cover = np.max(covers, axis=0)
         return cover >= min(p.zoom_cover, cover.max())
 
@@ -148,24 +153,34 @@ class Matcher:
         for kind, cover in covers.items():
             self._exemplars[kind].learn(view, cover, is_mark)
             self.prototypes[kind].learn(view, cover, is_mark)
+            if is_mark:
+                self._presences[kind].add_mark(view, cover)
 
-    def _scores(self, view: View) -> dict[Category, np.ndarray]:
-        scores = self._regression.scores(self._inputs(view))
-        return {kind: scores[kind.number].reshape(view.grid) for kind in self.categories}
-
-    def _matches(self, view: View) -> dict[Category, Match]:
-        scores = self._scores(view)
+    def _matches(self, view: View, whole: View) -> dict[Category, Match]:
+        flat = self._regression.scores(self._inputs(view))
+        scores = {kind: flat[kind.number].reshape(view.grid) for kind in self.categories}
         best = np.max([*scores.values()], axis=0)
-        return {kind: self._match(kind, view, outbid(own, best)) for kind, own in scores.items()}
+        return {kind: self._match(kind, view, whole, own, best) for kind, own in scores.items()}
 
-    def _match(self, kind: Category, view: View, scores: np.ndarray) -> Match:
-        prototype, exemplars = self.prototypes[kind], self._exemplars[kind]
-        scores = exemplars.suppress_dissimilar_patches(view, scores, prototype.colour_share)
-        cover, strength = calibrate(scores, self.parameters.least_level)
+    def _match(
+        self, kind: Category, view: View, whole: View, own: np.ndarray, best: np.ndarray
+    ) -> Match:
+        """Match one class, from its `own` scores and the `best` of any class's."""
+        p, prototype, presence = self.parameters, self.prototypes[kind], self._presences[kind]
+        similarities = presence.similarities(view, whole)
+        top = peak(similarities[own == best])
+        scores = self._exemplars[kind].suppress_dissimilar_patches(
+            view, outbid(own, best), prototype.colour_share
+        )
+        # The regression also responds to things that no mark shows, unlike the similarities.
+        likeness = (similarities / max(p.class_similarity * top, 1e-6)).clip(0, 1)
+        scores = scores * (1 - (1 - prototype.sameness) * (1 - likeness))
+        cover, strength = calibrate(scores, p.least_level)
         cover = prototype.drop_dissimilar_regions(view, cover)
-        evidence = prototype.evidence(view, cover, strength)
-        threshold, frequency = prototype.threshold, prototype.frequency
-        return Match(cover, strength, evidence, threshold, frequency, self._everywhere)
+        clarity = prototype.clarity(strength)
+        evidence = clarity * prototype.similarity(view, cover.clip(0, 1) * (cover > INSIDE))
+        margin = clarity * min(top, presence.ceiling(view)) - presence.threshold
+        return Match(cover, strength, evidence, margin, presence.frequency, self._everywhere)
 
 
 def outbid(scores: np.ndarray, best: np.ndarray) -> np.ndarray:

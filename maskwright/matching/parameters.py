@@ -24,11 +24,19 @@ class MatchParameters:
             share of the best region's: in a set of one kind, and in a set of one object.
         twin_similarity: A mark's background patch that is this similar to its object is a twin's.
         twin_share: A twin counts if it has this share of the object's patches.
-        part_weight: The evidence that a few patches give, if they match marked ones exactly.
-        full_strength: A lower score of the regression weakens the evidence of presence.
-        threshold_gap: How much less evidence than the set's typical photo an object may have.
-        threshold_range: The least and the most evidence that is ever asked of an object.
-        learnt_evidence: A prediction with less evidence is not learnt from.
+        class_similarity: In a set of one kind, a patch loses score if its similarity to the class
+            is under this share of the photo's peak.
+        full_strength: A score of the regression that is under this share of the set's typical one
+            weakens the evidence of presence: in a set of one kind, and in a set of one object.
+        likely_share: A surveyed photo is likely to show the class if its peak is over this share of
+            the best photos' peaks.
+        likely_peak: It is also likely to if its peak is over this.
+        survey_weight: The weight of such a photo in the class's description. A mark's is 1.
+        most_gain: The most that those photos may add to another's peak.
+        single_mark: The weight of a patch's similarity to one mark, beside that to the whole class.
+        threshold: The peak that a photo needs, as a constant and a share of the typical peak.
+        highest_threshold: The most that is ever asked.
+        learnt_margin: A prediction whose peak exceeds the threshold by less is not learnt from.
         small_box: An object whose box has less than this share of the photo is always zoomed in on.
         zoom_cover: The zoomed view holds the patches with more cover than this.
         zoom_margin: The margin of the zoomed view, as a share of the object's size.
@@ -46,11 +54,16 @@ class MatchParameters:
     region_similarity: tuple[float, float] = (0.68, 0.83)
     twin_similarity: float = 0.7
     twin_share: float = 0.25
-    part_weight: float = 0.58
-    full_strength: float = 0.4
-    threshold_gap: float = 0.33
-    threshold_range: tuple[float, float] = (0.26, 0.6)
-    learnt_evidence: float = 0.45
+    class_similarity: float = 0.62
+    full_strength: tuple[float, float] = (0.27, 0.4)
+    likely_share: float = 0.55
+    likely_peak: float = 0.45
+    survey_weight: float = 1.0
+    most_gain: float = 0.13
+    single_mark: float = 0.8
+    threshold: tuple[float, float] = (0.035, 0.69)
+    highest_threshold: float = 0.62
+    learnt_margin: float = 0.05
     small_box: float = 0.04
     zoom_cover: float = 0.35
     zoom_margin: float = 0.15

@@ -1,8 +1,4 @@
-"""Is the class there at all? A region's mean embedding is compared with the class's prototype.
-
-Matching always finds something, so presence needs a test of its own. No fixed threshold serves
-it: two views of one dog are far more alike than two dogs. So the threshold follows the set.
-"""
+"""A class's prototype, with which the mean embedding of a region or of a mask is compared."""
 
 import cv2
 import numpy as np
@@ -11,8 +7,8 @@ from maskwright.matching.parameters import MatchParameters
 from maskwright.matching.views import View
 from maskwright.models.dino import unit
 
-MARKED_VIEWS = 16  # the latest, whose patches are kept
 INSIDE = 0.4  # the cover from which a patch belongs to a region
+LOW_STRENGTH = 0.3  # the typical score in a varied set, which is assumed until one is seen
 
 
 class Prototype:
@@ -22,8 +18,8 @@ class Prototype:
         self._parameters = parameters
         self._embeddings: list[np.ndarray] = []  # the sum of all, and then each marked region's
         self._colours: list[np.ndarray] = []
-        self._patches: list[np.ndarray] = []  # of each marked view
         self._evidence: list[float] = []
+        self._strengths: list[float] = []
 
     def learn(self, view: View, cover: np.ndarray, is_mark: bool) -> None:
         """Add the object that a (rows, columns) cover lies on."""
@@ -34,34 +30,17 @@ class Prototype:
         ):
             rows[:1] = [sum(rows[:1], pool(cover))]
             rows += map(pool, parts)
-        if is_mark:
-            patches = view.last_block(cover > cover.max() / 2)
-            self._patches = [*self._patches, patches[:: 1 + len(patches) // 200]][-MARKED_VIEWS:]
 
-    def observe(self, evidence: float) -> None:
-        """Note the evidence in one more photo of the set."""
+    def observe(self, evidence: float, strength: float | None = None) -> None:
+        """Note one more photo that shows the class, and the regression's score if it is no mark."""
         self._evidence.append(evidence)
-
-    def _typical(self, default: float) -> float:
-        """Return the median evidence of the photos, without those that plainly lack the class."""
-        least = self._parameters.threshold_range[0]
-        return float(np.median([one for one in self._evidence if one > least] or [default]))
-
-    @property
-    def frequency(self) -> float:
-        """The share of the photos that show the class, by Laplace's rule of succession."""
-        return (sum(np.greater(self._evidence, self.threshold)) + 1) / (len(self._evidence) + 2)
-
-    @property
-    def threshold(self) -> float:
-        """The evidence that an object needs: somewhat less than the set's typical photo has."""
-        p, typical = self._parameters, self._typical(0)
-        return float(np.clip(typical - p.threshold_gap, *p.threshold_range))
+        self._strengths += [] if strength is None else [strength]
 
     @property
     def sameness(self) -> float:
         """1 if the set seems to show one object, and 0 if it shows many things of one kind."""
-        return float(np.interp(self._typical(1), self._parameters.same_object, (0, 1)))
+        typical = np.median(self._evidence or [1])
+        return float(np.interp(typical, self._parameters.same_object, (0, 1)))
 
     @property
     def colour_share(self) -> float:
@@ -74,18 +53,11 @@ class Prototype:
         colour = unit(np.array(self._colours)) @ view.mean_colour(weights)
         return float((meaning * (1 + colour_share * (colour - 1))).max())
 
-    def evidence(self, view: View, cover: np.ndarray, strength: float) -> float:
-        """Return the similarity of what a cover lies on, lowered if its scores were faint.
-
-        People in other clothes differ on average, but their faces and hands match. So the best
-        matching patches may stand in for the mean.
-        """
-        p, inside = self._parameters, cover > INSIDE
-        nearest = (view.last_block(inside) @ np.concatenate(self._patches).T).max(axis=1, initial=0)
-        parts = p.part_weight * np.sort(nearest)[-3:].sum() / 3
-        similarity = max(self.similarity(view, cover.clip(0, 1) * inside), float(parts))
-        # Another thing of a kind scores lower than another view of one object does.
-        return similarity * min(strength / p.full_strength, 1) ** ((1 + self.sameness) / 2)
+    def clarity(self, strength: float) -> float:
+        """Return 1, or less if the regression's scores were so faint that the marks deny them."""
+        typical = np.median(self._strengths or [max(self.sameness, LOW_STRENGTH)])
+        full = typical * np.interp(self.sameness, (0, 1), self._parameters.full_strength)
+        return float(np.interp(strength, (0, full), (0, 1)))
 
     def drop_dissimilar_regions(self, view: View, cover: np.ndarray) -> np.ndarray:
         """Remove the regions of a cover that are much less like the prototype than the best one."""

@@ -85,11 +85,6 @@ class Regression:
         self._weights = self._weights or self._solve()
         return {number: rows @ weights for number, weights in self._weights.items()}
 
-    def novelty(self, groups: Sequence[np.ndarray]) -> list[float]:
-        """Return the mean predictive variance of each group of rows. Unlearnt rows have most."""
-        inverse = np.linalg.inv(self._gram(self._grams))
-        return [float(np.einsum("pi,pi", rows @ inverse, rows)) / len(rows) for rows in groups]
-
     def _solve(self) -> dict[int, np.ndarray]:
         alike: dict[tuple[frozenset[int], ...], list[int]] = defaultdict(list)
         weights: dict[int, np.ndarray] = {}

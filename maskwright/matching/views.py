@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from math import ceil, floor
+from zlib import crc32
 
 import cv2
 import numpy as np
@@ -67,6 +68,11 @@ class View:
     @property
     def grid(self) -> tuple[int, int]:
         return self.steps.shape[0], self.steps.shape[1]
+
+    @cached_property
+    def digest(self) -> int:
+        """The same for every view of the same pixels."""
+        return crc32(self.steps.tobytes())
 
     @property
     def nbytes(self) -> int:

@@ -210,9 +210,7 @@ class _Run:
             return Result(index, prediction.objects, prediction.confidence, mark is not None)
 
         for index, prediction in self._grow(predictor, keys):
-            # A photo that seems to lack a class is predicted again when more is known.
-            if len(prediction.objects.categories) == len(classes):
-                yield Result(index, prediction.objects, prediction.confidence, False)
+            yield Result(index, prediction.objects, prediction.confidence, False)
         for batch in gallery.batches(sorted(self._left)):
             yield from (result for _, result in self._each(predict, batch))
 
@@ -233,18 +231,17 @@ class _Run:
             views = self._segmenter.views(index)
             return views, predictor.predict(views)
 
-        waiting = list(keys)
-        while waiting:
-            familiarity = predictor.matcher.familiarity([keys[index] for index in waiting])
-            batch = [
-                waiting[rank] for rank in np.argsort(-familiarity, kind="stable")[:GROWTH_STEP]
-            ]
+        if not keys:
+            return
+        familiarity = dict(zip(keys, predictor.matcher.survey([*keys.values()]), strict=True))
+        order = sorted(keys, key=lambda index: -familiarity[index])
+        for start in range(0, len(order), GROWTH_STEP):
+            batch = order[start : start + GROWTH_STEP]
             steps = dict(self._each(step, self._in_phase(batch)))
             for index in filter(steps.__contains__, batch):
                 views, prediction = steps[index]
                 predictor.learn(views, prediction)
                 yield index, prediction
-            waiting = [index for index in waiting if index not in batch]
 
     def _stage(self, name: str, job: Callable[[int], T], indices: list[int]) -> dict[int, T]:
         outcomes = {}

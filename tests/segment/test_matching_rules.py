@@ -8,6 +8,7 @@ import pytest
 from maskwright.matching.confidence import expected_iou, presence
 from maskwright.matching.matcher import Match, Matcher, outbid
 from maskwright.matching.parameters import MatchParameters
+from maskwright.matching.presence import Presence
 from maskwright.matching.regression import Projection
 from maskwright.matching.twins import has_twin, without_twin
 from maskwright.matching.views import View, Views
@@ -52,6 +53,7 @@ def found(target, learnt=(), marked=None, everywhere=False, **changes):
     sample = [views.whole for views in (marked, target, *learnt)]
     matcher = Matcher(Projection(sample, replace(DEFAULTS, **changes)), everywhere)
     matcher.add_mark(marked, Objects([mask(LEFT)]))
+    matcher.survey([views.whole for views in (*learnt, target)])
     for views in (*learnt, target):
         finding = matcher.find(views)
         result = finding.covers.get(DOG, np.zeros(GRID)) > 0.5
@@ -62,17 +64,16 @@ def found(target, learnt=(), marked=None, everywhere=False, **changes):
 SAME = [photo((RIGHT, dog, 1))] * 3
 VARIED = [photo((RIGHT, turned(0.6, side), 1)) for side in np.eye(8)[4:]]
 DRIFTING = [photo((RIGHT, turned(similarity), 1)) for similarity in (0.9, 0.7, 0.5, 0.3)]
-FAINT = 0.15 * dog + 0.98 * GRASS, turned(0.5, GRASS)
+FAINT = 0.1 * dog + 0.99 * GRASS, turned(0.6, GRASS)
 RULES = {
     "learning follows an object that changes": (
-        {"target": photo((RIGHT, turned(0.15), 1)), "learnt": DRIFTING},
-        {"learnt_evidence": 2},
-        mask(RIGHT),
-    ),
-    "a doubtful photo is not learnt from": (
-        {"target": photo((RIGHT, NEW, 2)), "learnt": [photo((RIGHT, turned(0.4), 2))] * 3},
-        {"learnt_evidence": -1},
-        mask(),
+        {
+            "target": photo((LEFT, dog, 1), (RIGHT, turned(0.5), 2)),
+            "learnt": [photo((RIGHT, turned(similarity), 2)) for similarity in (0.8, 0.7, 0.6)],
+            "region_similarity": (0, 0),
+        },
+        {"learnt_margin": 2},
+        mask(LEFT, RIGHT),
     ),
     "colour tells the object from a background of the same features": (
         {
@@ -102,22 +103,24 @@ RULES = {
         {"same_object": (-1, 0)},
         mask(LEFT, RIGHT),
     ),
-    "one part that matches is enough in a varied set": (
+    "a new thing that is unlike the kind is left out": (
         {
-            "target": photo((RIGHT, (dog, NEW), 1), (np.s_[3, 12:16], dog, 1)),
+            "target": photo((LEFT, dog, 1), (BESIDE, (dog, turned(0.2, OTHER)), 1)),
+            "learnt": VARIED,
+            "same_object": (0.9, 1),
             "patch_similarity": -1,
         },
-        {"part_weight": 0},
-        mask(RIGHT),
+        {"class_similarity": 0},
+        mask(LEFT),
     ),
     "a faint trace is no object": (
         {"target": photo((RIGHT, FAINT, 0))},
-        {"full_strength": 1e-3},
+        {"full_strength": (1e-3, 1e-3)},
         mask(),
     ),
     "a set of one object asks for more evidence": (
         {"target": photo((RIGHT, turned(0.5), 1)), "learnt": SAME},
-        {"threshold_gap": 1},
+        {"threshold": (0.4, 0)},
         mask(),
     ),
 }
@@ -133,6 +136,49 @@ def test_a_set_of_one_kind_asks_for_less_evidence():
     assert np.array_equal(found(photo((RIGHT, turned(0.5), 1)), VARIED), mask(RIGHT))
 
 
+def test_photos_of_something_else_do_not_take_over_though_they_are_the_majority():
+    others = [photo((RIGHT, turned(0.3 + step / 100), 1)) for step in range(10)]
+    assert not found(others[0], [*SAME, *others]).any()
+    assert not found(others[0], others).any()
+    assert found(others[0], others, most_gain=1).any()
+    assert found(others[0], [*SAME, *others], most_gain=1, likely_share=0.1).any()
+
+
+def test_other_photos_show_what_a_kind_has_in_common():
+    def peaks(**changes):
+        rating = Presence(replace(DEFAULTS, **changes))
+        rating.add_mark(photo((LEFT, (dog + OTHER) / 2**0.5, 1)).whole, mask(LEFT))
+        return rating.survey([views.whole for views in (*VARIED, photo((LEFT, OTHER, 1)))])
+
+    alone, surveyed = peaks(survey_weight=0), peaks()
+    assert (surveyed[:-1] > alone[:-1]).all() and surveyed[-1] < alone[-1]
+
+
+@pytest.mark.parametrize(("margin", "is_learnt"), [(0.01, False), (0.2, True)])
+def test_a_close_call_is_not_learnt_from(margin, is_learnt):
+    marked, views = photo((LEFT, dog, 1)), photo((RIGHT, turned(0.6), 2))
+    matcher = Matcher(Projection([marked.whole, views.whole], DEFAULTS))
+    matcher.add_mark(marked, Objects([mask(LEFT)]))
+    before = matcher.find(views)
+    match = replace(before.matches[DOG], margin=margin)
+    matcher.learn(views, replace(before, matches={DOG: match}), Objects([mask(RIGHT)]))
+    assert (matcher.find(views).matches[DOG].strength > match.strength + 0.05) == is_learnt
+
+
+def test_a_photo_does_not_vouch_for_itself():
+    rating, target = Presence(DEFAULTS), photo((RIGHT, turned(0.6), 1)).whole
+    rating.add_mark(photo((LEFT, dog, 1)).whole, mask(LEFT))
+    assert rating.survey([target, replace(target)]) == pytest.approx(0.6, abs=0.01)
+
+
+def test_a_rare_look_is_present_once_it_is_marked():
+    rating, rare = Presence(DEFAULTS), photo((RIGHT, NEW, 1)).whole
+    for feature in (dog, dog, dog, NEW):
+        rating.add_mark(photo((LEFT, feature, 1)).whole, mask(LEFT))
+    peaks = rating.survey([rare, *(views.whole for views in SAME)])
+    assert peaks[0] > rating.threshold
+
+
 def test_everywhere_keeps_what_has_too_little_evidence():
     target = photo((RIGHT, turned(0.2), 1))
     assert not found(target).any()
@@ -143,7 +189,7 @@ def test_photos_like_the_mark_are_the_most_familiar():
     marked, views = photo((LEFT, dog, 1)), [one.whole for one in DRIFTING]
     matcher = Matcher(Projection([marked.whole, *views], DEFAULTS))
     matcher.add_mark(marked, Objects([mask(LEFT)]))
-    assert np.argsort(-matcher.familiarity(views)).tolist() == [0, 1, 2, 3]
+    assert np.argsort(-matcher.survey(views)).tolist() == [0, 1, 2, 3]
 
 
 def test_a_class_keeps_its_score_only_where_it_leads():
@@ -167,15 +213,15 @@ def test_an_outlined_twin_goes_with_its_legs_and_the_objects_own_legs_stay():
 
 
 def test_an_empty_mask_is_doubtful_after_a_close_call_or_where_absence_is_rare():
-    def confidence(evidence, frequency):
-        return 1 - presence(Match(mask(LEFT), 1, evidence, 0.4, frequency))
+    def confidence(margin, frequency):
+        return 1 - presence(Match(mask(LEFT), 1, 0.5, margin, frequency))
 
-    assert confidence(0.1, 0.5) > 0.9 and confidence(0.38, 0.5) < 0.6
-    assert confidence(0.2, 0.95) < 0.5 < 0.8 < confidence(0.2, 0.5)
+    assert confidence(-0.3, 0.5) > 0.9 and confidence(-0.01, 0.5) < 0.6
+    assert confidence(-0.09, 0.95) < 0.5 < 0.8 < confidence(-0.09, 0.5)
 
 
 def test_a_mask_is_doubtful_if_the_outliner_disagrees_or_the_object_may_be_absent():
-    sure, close = (Match(mask(LEFT), 1, evidence, 0.4, 0.5) for evidence in (0.9, 0.42))
+    sure, close = (Match(mask(LEFT), 1, 0.5, margin, 0.5) for margin in (0.4, 0.01))
     good, bad = Objects([np.tri(20)] * 2, scores=[0.95, 0.2])
     assert expected_iou(good, sure) > 0.9
     assert expected_iou(bad, sure) < 0.7 and expected_iou(good, close) < 0.6
