@@ -1,17 +1,22 @@
-"""SAM 2.1 with its answers cached by content, so that a correction repeats none of them."""
+"""Caching the networks' answers by their inputs, so that a correction repeats none of them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property
 from hashlib import sha256
+from threading import Lock
 from typing import Any, Literal, Protocol
 
 import numpy as np
+from cachetools import LRUCache
 
 from maskwright.models.sam import CELL, Decoded, Embedding, Memory, Sam
 
 Kind = Literal["views", "crops", "answers", "model"]
 Arrays = Sequence[np.ndarray]
+MB = 10**6
+MEMORY_BUDGETS: dict[Kind, int] = {"crops": 180 * MB, "answers": 60 * MB}  # for about 35 photos
 
 
 class Cache(Protocol):
@@ -29,6 +34,33 @@ class NoCache:
 
 
 NO_CACHE = NoCache()
+
+
+class MemoryCache:
+    """A `Cache` of SAM's latest crops and answers. Each caller gets arrays of its own."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._kinds = {
+            kind: LRUCache[bytes, Arrays](budget, size_of)
+            for kind, budget in MEMORY_BUDGETS.items()
+        }
+
+    def once(self, kind: Kind, key: bytes, compute: Callable[[], Arrays]) -> Arrays:
+        if (entries := self._kinds.get(kind)) is None:
+            return compute()
+        with self._lock:
+            arrays = entries.get(key)
+        if arrays is None:
+            arrays = compute()
+            with self._lock, suppress(ValueError):  # it is larger than the whole budget
+                entries[key] = arrays
+        return [array.copy() for array in arrays]
+
+
+def size_of(arrays: Arrays) -> int:
+    """Return the bytes of an entry."""
+    return sum(array.nbytes for array in arrays)
 
 
 def key_of(*parts: Any) -> bytes:

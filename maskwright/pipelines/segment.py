@@ -13,7 +13,7 @@ from maskwright.errors import InputError
 from maskwright.matching.matcher import Matcher
 from maskwright.matching.parameters import MatchParameters
 from maskwright.matching.views import View, Views
-from maskwright.models.cached import NO_CACHE, Cache, CachedSam
+from maskwright.models.cached import Cache, CachedSam, MemoryCache
 from maskwright.models.devices import default_device
 from maskwright.models.dino import load_backbone
 from maskwright.models.sam import load_sam
@@ -63,7 +63,7 @@ class Segmenter:
         track: The photos are the frames of a video, in order.
         instances: Give an object for each instance, instead of one for each class.
         everywhere: The marked objects are in every photo, so no mask is left empty in doubt.
-        cache: Where the networks' answers are kept.
+        cache: Where the networks' answers are kept. By default the latest stay in memory.
         phase: From 0 to 1. Processes that share a cache each begin at another place in the photos
             to learn from, and so divide that work among them.
     """
@@ -79,7 +79,7 @@ class Segmenter:
         track: bool = False,
         instances: bool = False,
         everywhere: bool = False,
-        cache: Cache = NO_CACHE,
+        cache: Cache | None = None,
         phase: float = 0,
     ):
         if quality not in QUALITIES:
@@ -89,6 +89,7 @@ class Segmenter:
         self.track, self.instances, self.everywhere = track, instances, everywhere
         self.quality, self.matching = QUALITIES[quality], MatchParameters()
         self.splitting = InstanceParameters()
+        cache = cache or MemoryCache()
         backbone, sam = load_backbone(self.device, weights), load_sam(self.device, weights)
         self.gallery, self.phase = Gallery(self.previews, backbone, self.quality, cache), phase
         self.outliner = Outliner(sam if track else CachedSam(sam, cache), self.quality.outline)

@@ -16,12 +16,11 @@ import numpy as np
 from filelock import FileLock
 
 from maskwright.files.output import write_atomic
-from maskwright.models.cached import Arrays, Kind, key_of
+from maskwright.models.cached import MB, Arrays, Kind, key_of, size_of
 from maskwright.models.devices import default_device
 from maskwright.models.weights import DINO, SAM, find_weights
 from maskwright.workspace.store import Store, file_digest
 
-MB = 10**6
 BUDGETS: dict[Kind, int] = {
     "views": 300 * MB,
     "crops": 550 * MB,
@@ -91,7 +90,7 @@ class DiskCache:
         return nullcontext()
 
     def _write(self, kind: Kind, path: Path, arrays: Arrays) -> None:
-        if self._admits(kind, sum(array.nbytes for array in arrays)):
+        if self._admits(kind, size_of(arrays)):
             np.savez(data := io.BytesIO(), *arrays)
             write_atomic(path, data.getvalue())
 

@@ -16,7 +16,8 @@ from maskwright.config_files import config_path
 from maskwright.errors import InputError
 from maskwright.objects import Category, Objects
 
-MMSEGMENTATION = ("mmsegmentation", "mmseg", "pip install 'maskwright[mmseg]'")
+_WITH_MMSEG = "pip install ./tools/headless_opencv '.[mmseg]', in a clone of Maskwright"
+MMSEGMENTATION = ("mmsegmentation", "mmseg", _WITH_MMSEG)
 DETECTRON2 = ("detectron", "detectron2", "conda install -c conda-forge detectron2")
 FRAMEWORKS = {".py": MMSEGMENTATION, ".yaml": DETECTRON2, ".yml": DETECTRON2}
 PATH_ERRORS = FileExistsError, FileNotFoundError, NotADirectoryError, PermissionError

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from maskwright.models.cached import key_of
+from maskwright.models.cached import MemoryCache, key_of
 from maskwright.models.runtime import Network
 from maskwright.workspace import cache as module
 from maskwright.workspace.cache import DiskCache
@@ -96,6 +96,15 @@ def test_writers_that_share_it_compute_each_entry_once(open_cache):
     with ThreadPoolExecutor(3) as pool:
         missed = pool.map(misses, [open_cache(is_shared=True) for _ in range(3)], [range(20)] * 3)
     assert sorted(number for some in missed for number in some) == list(range(20))
+
+
+def test_the_memory_cache_keeps_the_latest_and_shares_no_array(monkeypatch):
+    monkeypatch.setattr("maskwright.models.cached.MEMORY_BUDGETS", {"crops": 25_000})
+    cache = MemoryCache()
+    assert misses(cache, [1, 2, 1, 3, 1, 2]) == [1, 2, 3, 2]
+    cache.once("crops", bytes([2]), pytest.fail)[0][:] = 0
+    assert not misses(cache, [2])
+    assert cache.once("crops", b"large", lambda: [np.ones(10**4)])[0].all()
 
 
 def test_keys_tell_shapes_types_and_nesting_apart():

@@ -177,7 +177,7 @@ def test_a_missing_framework_or_missing_weights_say_what_to_get(
     assert "resnet18.a1_in1k.safetensors: no such file. Save https" in capsys.readouterr().err
     monkeypatch.setattr(launchers, "find_spec", lambda name: None)
     assert launchers.main("train", [config]) == 2
-    assert "pip install 'maskwright[mmseg]'" in capsys.readouterr().err
+    assert "pip install ./tools/headless_opencv '.[mmseg]'" in capsys.readouterr().err
 
 
 def test_a_prior_without_the_object_trains(tmp_path, user_config, photo_set, launch):
