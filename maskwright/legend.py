@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from maskwright.errors import InputError
-from maskwright.objects import MAX_CLASS, Category
+from maskwright.objects import MAX_CLASS, Category, Colour
 
-Colour = tuple[int, ...]
 BLACK, WHITE = (0, 0, 0), (255, 255, 255)
 
 
@@ -45,9 +44,7 @@ class Legend:
 
     def category(self, label: int) -> Category:
         name = self.names.get(label) or Category.numbered(label).name
-        colour = self.colours.get(label)
-        rgb = (colour[0], colour[1], colour[2]) if colour else None
-        return Category(label, name, rgb, self.coco_ids.get(label))
+        return Category(label, name, self.colours.get(label) or None, self.coco_ids.get(label))
 
     def declare(self, category: Category) -> int:
         """Return the label of a class that a file describes.

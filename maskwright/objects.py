@@ -12,7 +12,7 @@ import numpy as np
 
 from maskwright.errors import InputError
 
-Colour = tuple[int, int, int]
+Colour = tuple[int, ...]  # red, green and blue from 0 to 255, where nothing else is said
 Progress = Callable[[str, int, int], None]  # a stage's name, the photos done, and their total
 MAX_CLASS = 254  # a class map has one byte per pixel, and 255 means "not scored"
 

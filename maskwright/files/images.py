@@ -18,6 +18,7 @@ from PIL.ImageFile import ImageFile
 from maskwright.arrays import MAX_PIXELS, as_photo, check_pixels, opaque_in
 from maskwright.errors import InputError
 from maskwright.exposure import to_eight_bits
+from maskwright.files.float_tiff import FloatTiff, float_samples
 
 HEIF_SUFFIXES = {".heic", ".heif", ".hif"}
 IMAGE_SUFFIXES = HEIF_SUFFIXES | {
@@ -57,8 +58,8 @@ def open_image(path: Path) -> Iterator[ImageFile]:
         advice = f"{cause}; copy or save it again"
         if path.stat().st_size and path.suffix.lower() in (".tif", ".tiff"):
             advice = (
-                "it is damaged, or a TIFF of float colours, half floats or 64-bit samples, which "
-                "cannot be read; save it with 8 or 16 bits per channel"
+                "it is damaged, or a TIFF of half floats, 64-bit greys or float planes, which "
+                "cannot be read; save it with 16-bit integers or 32-bit floats, interleaved"
             )
         raise UnreadableError(f"{path}: {advice}") from None
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
@@ -71,7 +72,7 @@ def read_header(path: Path) -> tuple[tuple[int, int], int]:
     with open_image(path) as image:
         width, height = image.size
         turned = pending_orientation(image) >= 5
-        # HEIC's decoder turns the picture itself, and keeps the tag under another name.
+        # The decoders of HEIC and float TIFF turn the picture, and keep the tag under another name.
         hidden = image.info.get("original_orientation") or 0
         orientation = hidden if hidden in range(1, 9) else _orientation(image)
         return (width, height) if turned else (height, width), orientation
@@ -125,6 +126,9 @@ def read_samples(path: Path) -> np.ndarray | None:
 
 def wide_samples(image: ImageFile, path: Path) -> np.ndarray | None:
     """Return the stored samples of a newly opened picture, if they have more than 8 bits."""
+    if isinstance(image, FloatTiff):
+        with open(path, "rb") as file:
+            return float_samples(file)
     if image.mode[0] in "IF":
         samples = np.asarray(image)
         return samples.astype(samples.dtype.newbyteorder("="))

@@ -19,7 +19,8 @@ from maskwright.files.reader import MarkReader, MaskSet
 from maskwright.files.underlay import read_underlay
 from maskwright.legend import Legend
 from maskwright.objects import Category, Mark, Objects
-from maskwright.rules.background import NEARLY_ALL, border_of
+from maskwright.rules.background import NEARLY_ALL
+from maskwright.rules.pixels import border_of
 
 T = TypeVar("T")
 

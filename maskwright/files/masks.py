@@ -30,8 +30,8 @@ from maskwright.files.images import (
     to_upright,
     wide_samples,
 )
-from maskwright.legend import BLACK, WHITE, Colour, Legend
-from maskwright.objects import Category
+from maskwright.legend import BLACK, WHITE, Legend
+from maskwright.objects import Category, Colour
 from maskwright.rules.numbers import is_class_palette, own_colour
 from maskwright.rules.picture import PictureRules, Understood
 from maskwright.rules.runs import Runs, exact_regions
@@ -54,16 +54,28 @@ def read_mask(
         if unscored is not None:
             labels[unscored] = UNSCORED
     else:
-        labels = read_picture(path, legend, {}).labels
+        labels = read_picture(path, legend, {}, shape).labels
         legend.used.update(labels_in(labels))
     return labels if shape is None else fit_labels(labels, shape, str(path))
 
 
-def read_picture(path: Path, legend: Legend, listed: Mapping[int, Category]) -> Understood:
-    """Return what a mask picture shows. `listed` gives the classes of its numbers, if known."""
+def read_picture(
+    path: Path,
+    legend: Legend,
+    listed: Mapping[int, Category],
+    shape: tuple[int, ...] | None = None,
+    other: str = "its photo",
+) -> Understood:
+    """Return what a mask picture shows, at its own size or at the `shape` that it is meant for.
+
+    `listed` gives the classes of its numbers, if known.
+    """
     with open_image(path) as image:
-        rules = PictureRules(str(path), legend, listed, is_lossy=_is_lossy(image, path))
-        is_bits, (pixels, palette) = image.mode == "1", _pixels_of(image, path)
+        is_lossy, is_bits = _is_lossy(image, path), image.mode == "1"
+        pixels, palette = _pixels_of(image, path)
+    if shape:
+        check_proportions(pixels.shape, shape, str(path), other)
+    rules = PictureRules(str(path), legend, listed, is_lossy=is_lossy, shape=shape)
     if palette is not None:
         understood = rules.read_palette(pixels, palette)
     else:

@@ -169,7 +169,7 @@ class MarkReader:
 
     def _read_picture(self, source: Source, shape: Sequence[int] | None, other: str) -> Reading:
         listed, path = self._classes_of(source), source.path
-        picture = read_picture(path, self.legend, listed)
+        picture = read_picture(path, self.legend, listed, tuple(shape) if shape else None, other)
         labels, sole = picture.labels, listed or self._known
         size = labels.shape if shape is None else tuple(shape[:2])
         filled = fit_labels(fill_unscored(labels), size, str(path), other)

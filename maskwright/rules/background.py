@@ -8,7 +8,9 @@ import numpy as np
 from PIL import ImageColor
 
 from maskwright.errors import InputError
-from maskwright.legend import BLACK, WHITE, Colour, Legend, distance
+from maskwright.legend import BLACK, WHITE, Legend, distance
+from maskwright.objects import Colour
+from maskwright.rules.pixels import border_of
 from maskwright.rules.runs import Regions
 
 TRANSPARENT: Colour = ()
@@ -51,11 +53,6 @@ def spelled(colour: Colour) -> str:
     """Write a colour as `--background` takes it."""
     names = {BLACK: "black", WHITE: "white", TRANSPARENT: "transparent"}
     return names.get(colour) or ",".join(map(str, colour[: 1 if len(set(colour)) == 1 else 3]))
-
-
-def border_of(picture: np.ndarray) -> np.ndarray:
-    """Return the pixels along a picture's four edges."""
-    return np.concatenate([picture[0], picture[-1], picture[1:-1, 0], picture[1:-1, -1]])
 
 
 def border_shares(regions: Regions) -> np.ndarray:

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from maskwright.errors import InputError
-from maskwright.legend import BLACK, Colour, Legend, distance
-from maskwright.objects import MAX_CLASS, Category
-from maskwright.rules.background import border_of
+from maskwright.legend import BLACK, Legend, distance
+from maskwright.objects import MAX_CLASS, Category, Colour
+from maskwright.rules.pixels import border_of, depth, grown, sampled, square
 
 UNSCORED = 255
 VISIBLE = 32  # grey levels that lie closer together were not chosen to be seen
@@ -48,15 +48,33 @@ def is_class_palette(colours: dict[int, Colour], legend: Legend) -> bool:
     )
 
 
-def is_trimap(grey: np.ndarray, middle: int) -> bool:
-    """Tell whether a mid-grey is a band that runs between the black and the white."""
-    band, square = grey == middle, np.ones((3, 3), np.uint8)
-    on_white = np.count_nonzero(band & (cv2.dilate(grey, square) == 255))
-    on_black = np.count_nonzero(band & (cv2.erode(grey, square) == 0))
-    is_thin = np.count_nonzero(cv2.erode(band.view(np.uint8), square)) < 0.4 * band.sum()
-    bare = np.count_nonzero((grey == 0) & (cv2.dilate(grey, square) == 255))
-    surrounds = bare < on_white / 2 and on_white < 2 * on_black
-    return bool(surrounds or (is_thin and on_white))
+def width_of_band(grey: np.ndarray, middle: int) -> float | None:
+    """Return how wide a mid-grey is, if it runs between the black and the white as in a trimap.
+
+    The width is a share of the side of a square that is as large as the grey and the white.
+    """
+    band, white = grey == middle, grey == 255
+    on_white, bare = (np.count_nonzero(one & grown(white, 1)) for one in (band, grey == 0))
+    is_thin = np.count_nonzero(cv2.erode(band.view(np.uint8), square(1))) < 0.4 * band.sum()
+    if is_thin and on_white:
+        return 0
+    if not bare < on_white / 8:
+        return None
+    return float(np.percentile(depth(~white)[band], 95) / np.sqrt(np.count_nonzero(grey)))
+
+
+def is_gradual(grey: np.ndarray) -> bool:
+    """Tell whether greys are a dark photo's: they move in small steps, and leave many specks."""
+    grey = sampled(grey)
+    values, steps = np.flatnonzero(histogram(grey)), abs(np.diff(grey.astype(np.int16)))
+    edges = np.count_nonzero(steps)
+    # Among three or four classes, many edges join neighbouring numbers by chance.
+    share = max(0.5, 2.55 / len(values))
+    if np.count_nonzero(steps > 1 + (len(values) >= 8)) > (1 - share) * edges:
+        return False
+    pieces = (cv2.connectedComponentsWithStats((grey == v).view(np.uint8))[2] for v in values)
+    specks = sum(np.count_nonzero(one[1:, cv2.CC_STAT_AREA] <= 4) for one in pieces)
+    return bool(specks >= max(30, edges / 100))
 
 
 def white_is_an_object(grey: np.ndarray, values: list[int]) -> bool:
@@ -64,14 +82,13 @@ def white_is_an_object(grey: np.ndarray, values: list[int]) -> bool:
 
     Shades are evenly spaced. Or they are all bright, and the white is a solid island.
     """
-    white = (grey == 255).view(np.uint8)
-    square = np.ones((3, 3), np.uint8)
-    if np.count_nonzero(cv2.erode(white, square, iterations=2)) < 0.3 * np.count_nonzero(white):
-        return False
     if distance(tuple(values), tuple(np.linspace(0, 255, len(values)).astype(int))) <= 2:
         return True
-    touched = grey[cv2.dilate(white, square) > white]
-    return values[1] >= 50 and not border_of(white).any() and np.mean(touched > 0) < 0.5
+    white = (grey == 255).view(np.uint8)
+    is_solid = np.count_nonzero(cv2.erode(white, square(2))) >= 0.3 * np.count_nonzero(white)
+    touched = grey[cv2.dilate(white, square(1)) > white]
+    is_island = not border_of(white).any() and np.mean(touched > 0) < 0.5
+    return bool(values[1] >= 50 and is_solid and is_island)
 
 
 def renumbered(numbers: np.ndarray, legend: Legend, name: str) -> np.ndarray:

@@ -7,27 +7,28 @@ import cv2
 import numpy as np
 
 from maskwright.errors import InputError
-from maskwright.legend import BLACK, WHITE, Colour, Legend, distance
-from maskwright.objects import MAX_CLASS, Box, Category
+from maskwright.legend import BLACK, WHITE, Legend, distance
+from maskwright.objects import MAX_CLASS, Box, Category, Colour
 from maskwright.rules import numbers, shaded
 from maskwright.rules.background import (
     ALIKE,
     NEARLY_ALL,
     TRANSPARENT,
     DoubtError,
-    border_of,
     border_shares,
     choose_background,
     find_colour,
     spelled,
 )
 from maskwright.rules.numbers import UNSCORED, VISIBLE
+from maskwright.rules.pixels import border_of, sampled
 from maskwright.rules.plots import is_plot
-from maskwright.rules.runs import Regions, Runs, exact_regions, is_dithered, is_gradual
-from maskwright.rules.shades import flat_regions, is_clearly_shaded, is_painted, sampled
+from maskwright.rules.runs import Regions, Runs, exact_regions, is_dithered
+from maskwright.rules.shades import flat_regions, is_clearly_shaded
 from maskwright.rules.wide import narrowed
 
 FULL = "filling the picture"
+BAND = 0.25  # the widest grey that is surely a trimap's band, as a share of the object's size
 WHOLE = 0.98  # the share of opaque pixels from which a picture is a photo rather than a cut-out
 
 
@@ -48,7 +49,7 @@ class PictureRules:
         listed: The classes of the picture's numbers, where a list beside it gives them.
         is_array: The picture is a caller's array, whose small numbers always mean themselves.
         is_lossy: It was saved as JPEG or the like, so its values cannot be class numbers.
-        is_dithered: It was dithered with several greys, and has been blurred to undo that.
+        shape: The photo's, at which the labels may come back if it is the larger.
     """
 
     name: str
@@ -56,7 +57,7 @@ class PictureRules:
     listed: Mapping[int, Category] = field(default_factory=dict)
     is_array: bool = False
     is_lossy: bool = False
-    is_dithered: bool = False
+    shape: tuple[int, ...] | None = None
 
     def read(self, pixels: np.ndarray) -> Understood:
         """Read (H, W) or (H, W, channels) of any type of number."""
@@ -122,7 +123,7 @@ class PictureRules:
     def _dithered(self, pixels: np.ndarray, count: int) -> Understood:
         # Dither between few colours is coarser, and takes more blurring to even out.
         blurred = cv2.GaussianBlur(pixels, (0, 0), 2.5 if count <= 2 else 1)
-        return replace(self, is_lossy=True, is_dithered=count > 2).read(blurred)
+        return replace(self, is_lossy=True).read(blurred)
 
     def _are_listed(self, values: list[int]) -> bool:
         return len(self.listed) > 1 and set(values) <= {0, *self.listed, UNSCORED}
@@ -167,20 +168,18 @@ class PictureRules:
         if self.is_lossy and values[-1] <= 2:
             return Understood((grey > 0).view(np.uint8), "on black", True)
         is_small = not counts[VISIBLE:UNSCORED].any() or self._are_listed(values)
+        is_open = self.legend.background is None and not self._are_listed(values)
         if len(values) > 2 and (self.is_lossy or not is_small):
             runs = Runs(grey[..., None])
             if self.is_lossy or exact_regions(grey[..., None], runs) is None:
-                regions = flat_regions(grey[..., None], runs, self.is_dithered)
-                if regions and not shaded.is_dim_photo(counts, len(regions.colours)):
+                regions = flat_regions(grey[..., None], self.shape)
+                if regions and (regions.is_sure or _is_matte(regions)):
                     return self._soft_grey(grey, regions)
                 if not (self.is_array and values[-1] < 2 * VISIBLE):
-                    return self._shaded(grey[..., None])
-        elif (
-            len(values) >= (8 if self.is_array else 4)
-            and not self._are_listed(values)
-            and is_gradual(Runs(grey[..., None]))
-        ):
-            raise InputError(f"{self.name}: {shaded.PHOTO}")
+                    return self._shaded(grey[..., None], regions)
+        elif is_open and len(values) >= (8 if self.is_array else 3) and numbers.is_gradual(grey):
+            cause = "it looks like a photo that is very dark"
+            raise DoubtError(self.name, cause, [BLACK], " if its greys are class numbers")
         return self._exact_grey(grey, values)
 
     def _exact_grey(self, grey: np.ndarray, values: list[int]) -> Understood:
@@ -238,9 +237,9 @@ class PictureRules:
             cause = f"{values[1]} runs all around its black part"
             raise DoubtError(self.name, cause, [(values[1],) * 3, BLACK])
         if len(values) > 2 and values[-1] == 255 and not self._are_listed(values):
-            if len(values) == 3 and values[1] in (127, 128) and numbers.is_trimap(grey, values[1]):
-                labels = np.where(grey == values[1], np.uint8(UNSCORED), grey // 255)
-                return Understood(labels, "on black", True)
+            is_three = len(values) == 3 and values[1] in (127, 128)
+            if is_three and (known := self._trimap(grey, values[1])):
+                return known
             if numbers.white_is_an_object(grey, values):
                 return self._regions(_grey_regions(grey, values))
         return self._numbers(grey)
@@ -252,23 +251,34 @@ class PictureRules:
         if min(ends) == 0 < max(ends) and all(v == 0 or v >= 255 - ALIKE for v in ends):
             ends, regions = [0, 255], replace(regions, indices=(grey > 127).view(np.uint8))
         middle = sorted(ends)[len(ends) // 2]
-        if sorted(ends) == [0, middle, 255] and abs(middle - 128) <= ALIKE / 3:
-            grey = np.array(ends, np.uint8)[regions.indices]
-            if numbers.is_trimap(grey, middle):
-                return Understood(
-                    np.where(grey == middle, np.uint8(255), grey // 255), "on black", True
-                )
+        is_three = sorted(ends) == [0, middle, 255] and abs(middle - 128) <= ALIKE / 3
+        if is_three and (known := self._trimap(np.array(ends, np.uint8)[regions.indices], middle)):
+            return known
         return self._regions(replace(regions, colours=[(value,) * 3 for value in ends]))
+
+    def _trimap(self, grey: np.ndarray, middle: int) -> Understood | None:
+        """Read black, white and a mid-grey, if that is a band of unknown pixels between them."""
+        if (width := numbers.width_of_band(grey, middle)) is None:
+            return None
+        if width <= BAND or self.is_array:
+            labels = np.where(grey == middle, np.uint8(UNSCORED), grey // 255)
+            return Understood(labels, "on black", True)
+        if self.legend.background is None:
+            cause = "the grey around its white could be an object, or a trimap's unknown band"
+            remedy = " if it is an object, or paint it black and white"
+            raise DoubtError(self.name, cause, [BLACK], remedy)
+        return None
 
     def _colours(self, pixels: np.ndarray) -> Understood:
         is_shaded = (sample := sampled(pixels)) is not pixels and is_clearly_shaded(sample)
         regions = None if is_shaded else self._find_regions(pixels)
-        return self._shaded(pixels) if regions is None else self._regions(regions)
+        return (
+            self._regions(regions) if regions and regions.is_sure else self._shaded(pixels, regions)
+        )
 
     def _find_regions(self, pixels: np.ndarray) -> Regions | None:
-        runs = Runs(pixels)
-        exact = None if self.is_lossy else exact_regions(pixels, runs)
-        return exact or flat_regions(pixels, runs)
+        exact = None if self.is_lossy else exact_regions(pixels, Runs(pixels))
+        return exact or flat_regions(pixels, self.shape)
 
     def _regions(self, regions: Regions, paper: int | None = None) -> Understood:
         """Give each colour but the background's its label."""
@@ -306,8 +316,9 @@ class PictureRules:
             return self.read(rgb) if is_mask else cut_out
         is_shaded = sample is not pixels and is_clearly_shaded(_premultiplied(sample))
         if (regions := None if is_shaded else self._find_regions(_premultiplied(pixels))) is None:
-            if is_open:
-                self._check_cut_out(sample)
+            if is_open and opaque.mean() >= WHOLE:
+                cause = "nearly all of it is opaque, as in a photo"
+                raise DoubtError(self.name, cause, [TRANSPARENT], " if all that is the object")
             return cut_out
         solid = [_unmultiplied(colour) for colour in regions.colours]
         shown = [colour for colour in solid if colour]
@@ -315,12 +326,17 @@ class PictureRules:
             not shown or max(distance(shown[0], colour) for colour in shown) <= ALIKE // 3
         ):
             return cut_out
+        if not regions.is_sure:
+            if is_open:
+                raise shaded.run_together(self.name, TRANSPARENT)
+            return cut_out
         told = find_colour(self.legend.background, shown)
         is_frame = opaque.mean() > 0.9 or Box.around(opaque).of(opaque).all()
         black, white = find_colour(BLACK, shown), find_colour(WHITE, shown)
         if told is not None or (is_frame and is_open and (black, white) != (None, None)):
             paper = shown[next(k for k in (told, black, white) if k is not None)]
-            filled = self.read(np.where(opaque[..., None], rgb, np.array(paper, np.uint8)))
+            on_paper = np.where(opaque[..., None], rgb, np.array(paper, np.uint8))
+            filled = replace(self, shape=None).read(on_paper)
             return replace(filled, labels=filled.labels * opaque)
         if black is not None and is_open:
             cause = "its black could be an object, or more of the background"
@@ -329,20 +345,18 @@ class PictureRules:
         indices = np.array([distinct.index(colour) for colour in solid], np.uint8)[regions.indices]
         return self._regions(Regions(indices, distinct, regions.is_exact), 0)
 
-    def _check_cut_out(self, pixels: np.ndarray) -> None:
-        """Refuse RGBA without flat colours if its opaque part may be more than one object."""
-        opaque = pixels[..., 3] > pixels[..., 3].max() // 2
-        if opaque.mean() >= WHOLE:
-            cause = "nearly all of it is opaque, as in a photo"
-            raise DoubtError(self.name, cause, [TRANSPARENT], " if all that is the object")
-        if is_painted(np.ascontiguousarray(pixels[..., :3]), opaque):
-            cause = "it could be one cut-out, or several colours that run together"
-            remedy = " if it is one object, or save it as PNG with hard edges"
-            raise DoubtError(self.name, cause, [TRANSPARENT], remedy)
-
-    def _shaded(self, pixels: np.ndarray) -> Understood:
+    def _shaded(self, pixels: np.ndarray, doubtful: Regions | None) -> Understood:
+        if doubtful and self.legend.background is None:
+            paper = doubtful.colours[int(border_shares(doubtful).argmax())]
+            raise shaded.run_together(self.name, (paper * 3)[:3])
         inside, paper = shaded.object_in(pixels, self.legend.background, self.name, self.is_lossy)
         return Understood(inside.view(np.uint8), f"on {spelled(paper)}", True)
+
+
+def _is_matte(regions: Regions) -> bool:
+    """Tell whether the greys are black and white alone, so that any others are a matte's."""
+    greys = sorted(grey for (grey,) in regions.colours)
+    return len(greys) == 2 and greys[0] <= ALIKE / 3 and greys[1] >= 255 - ALIKE
 
 
 def _as_grey(rgb: np.ndarray) -> np.ndarray | None:

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from maskwright.legend import BLACK, WHITE
-from maskwright.rules.background import ALIKE, MAP_ZEROS, MOST, border_of
-from maskwright.rules.shades import near, sampled
+from maskwright.rules.background import ALIKE, MAP_ZEROS, MOST
+from maskwright.rules.pixels import border_of, near, sampled
 
 MARGIN = 0.02  # the least share of a figure that lies outside its panel, on every side
 PANEL = 0.25  # the least share of a figure that its panel covers

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from maskwright.legend import Colour
+from maskwright.objects import Colour
+from maskwright.rules.numbers import is_gradual
 
 STEP = 8  # the longest run that can be a step of a soft edge
 NOISE = 56  # the most by which noise or dither moves a pixel from its neighbours
@@ -15,11 +16,18 @@ SHADES = 0.25  # the share of shades among the colours from which a picture is n
 
 @dataclass(frozen=True)
 class Regions:
-    """A picture in few colours. `indices` is `uint8` (H, W), and points into `colours`."""
+    """A picture in few colours.
+
+    Attributes:
+        indices: `uint8` (H, W), which points into `colours`.
+        is_exact: Every pixel had its colour exactly.
+        is_sure: The regions explain the whole picture.
+    """
 
     indices: np.ndarray
     colours: list[Colour]
     is_exact: bool
+    is_sure: bool = True
 
 
 class Runs:
@@ -79,7 +87,7 @@ def _has_shades(picture: np.ndarray, rows: Runs) -> bool:
         return True
     # Class numbers lie so close together that thin classes and outlines look like noise.
     are_close = (np.diff(rows.colours[~is_shade & ~is_hairline, 0]) <= STEP).any()
-    are_numbers = is_grey and are_close and len(runs) <= CLASSES and not is_gradual(rows)
+    are_numbers = is_grey and are_close and len(runs) <= CLASSES and not is_gradual(picture[..., 0])
     return bool(is_shade.sum() >= max((1 - SHADES if are_numbers else SHADES) * len(runs), 2))
 
 
@@ -111,17 +119,3 @@ def is_dithered(picture: np.ndarray, count: int) -> bool:
         return True
     faint = np.count_nonzero(dots & (contrast <= NOISE))
     return bool(faint > max(16, 0.05 * np.count_nonzero(contrast)))
-
-
-def is_gradual(runs: Runs) -> bool:
-    """Tell whether a grey picture moves through its values one at a time, as a dark photo does."""
-    values = runs.colours[runs.which, 0]
-    steps = abs(np.diff(values))
-    if not len(steps) > 0.01 * runs.lengths.sum() > 10:
-        return False
-    if len(runs.colours) >= 8:
-        return bool(np.mean(steps <= 2) > 0.65)
-    # A few classes may lie one inside the other, but they do not flicker as noise does.
-    flickers = (values[:-2] == values[2:]) & (runs.lengths[1:-1] <= 2)
-    by_one = np.bincount(values[1:], steps == 1) / np.bincount(values[1:]).clip(1)
-    return bool(len(runs.colours) >= 4 and np.median(by_one[2:]) >= 0.6 and flickers.mean() > 0.08)

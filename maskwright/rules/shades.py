@@ -1,239 +1,106 @@
 """The flat colours of a mask with soft edges, dither or JPEG noise.
 
-A colour is real if it fills a level area, or if it is the crest of something thin and no mix of
-the other colours. All other colours are shades, and go to a real colour nearby.
+A colour is real if it fills an area that is wider than an edge, or if it stands free and is no mix
+of the others. Every other pixel mixes two real colours, and goes to the one that it has more of.
+`rendering` then checks that this explains the picture.
 """
 
-from copy import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import combinations
-from math import ceil
 
 import cv2
 import numpy as np
 
+from maskwright.rules.pixels import (
+    at,
+    depth,
+    grown,
+    near,
+    off_segment,
+    resized,
+    share_of,
+    square,
+    thinned,
+)
+from maskwright.rules.rendering import Rendering, gaps_between
 from maskwright.rules.runs import Regions, Runs
+from maskwright.rules.view import View
 
-SIDE = 800  # level areas are looked for at no more than this size
-LEVEL = 5  # the most by which a pixel of a level area differs from its colour
 APART = 14  # colours that differ by less are one
-NEW = 40  # a crest must differ by this much from every mix to be a colour of its own
+NEW = 36  # a colour that differs by this much from another is not that one with noise
 MAX_COLOURS = 64
 MAX_THIN = 12  # the most colours that are found only in thin or small objects
-STRAY = 15  # the most pixels in a crest that may be left without a colour
-FLAT = 0.8  # the share of the objects' level pixels and crests that must have a real colour
+MAX_SHADES = 12  # the search for solid colours ends after so many that are not
+HESITATION = 0.9  # the share of its steepness to which an edge must fall to hide a thin part
+TOP = 0.4  # the least share of its area over which a mixed colour is level
+NOISE = 5  # the most by which a typical pixel of an object differs from its colour
+FLAT = 0.8  # the least share of the objects' pauses that have a real colour
 
 
-def flat_regions(picture: np.ndarray, runs: Runs, is_dithered: bool = False) -> Regions | None:
-    """Return the real colours of a `uint8` (H, W, C) mask, or `None` if it is shaded."""
-    picture, perceived = _perceived(picture), copy(runs)
-    perceived.colours = _perceived(runs.colours.astype(np.uint8)[None])[0].astype(np.int16)
-    small = reduced(picture)
-    smooth = np.atleast_3d(cv2.GaussianBlur(small, (0, 0), 1.2))
-    levels = _level_colours(smooth)
-    if not levels:
+@dataclass(frozen=True)
+class Mixes:
+    """The two colours that each pixel mixes, as `uint8` (H, W). They are equal in a core.
+
+    Attributes:
+        free: The flat indices of the mixed pixels that have only one colour's core nearby.
+    """
+
+    first: np.ndarray
+    second: np.ndarray
+    free: np.ndarray
+
+    def decide(self, picture: np.ndarray, colours: np.ndarray) -> np.ndarray:
+        """Give each pixel of a picture of any size the colour that it has more of."""
+        first, second = (
+            resized(one, picture.shape, cv2.INTER_NEAREST_EXACT).ravel()
+            for one in (self.first, self.second)
+        )
+        mixed, indices = np.flatnonzero(first != second), first.copy()
+        shares = share_of(at(picture, mixed), colours[first[mixed]], colours[second[mixed]])
+        indices[mixed[shares > 0.5]] = second[mixed[shares > 0.5]]
+        return indices.reshape(picture.shape[:2])
+
+
+def flat_regions(picture: np.ndarray, shape: tuple[int, ...] | None = None) -> Regions | None:
+    """Return the real colours of a `uint8` (H, W, C) mask, or `None` if it is shaded.
+
+    The edges between several objects are placed at the photo's `shape`, if that is larger.
+    """
+    view = View(perceived := _perceived(picture))
+    if not len(colours := _solid_colours(view)):
         return None
-    crests = _crest_colours(picture, perceived, np.array(levels))
-    if len(crests) > MAX_THIN:
+    cores = _cores(view, colours)
+    if len(colours) > 1 and not _is_flat(
+        view, cores, colours, FLAT / 2
+    ):  # This spares a photo the rest.
         return None
-    crests = [crest for crest in crests if not _is_step(smooth, [crest, *levels], 0)]
-    table = np.array([*levels, *crests], np.int16)
-    if len(table) == 1 and near(smooth, table[0], 2).mean() < 0.99:  # a dark or faint photo
+    for _ in range(MAX_THIN + 1):
+        mixes = _mixes(view, cores, colours)
+        if not len(thin := _thin_object(view, mixes, colours)):
+            break
+        colours = np.vstack([colours, np.median(at(view.smooth, thin), axis=0)])
+        cores.ravel()[thin] = len(colours)
+    else:
         return None
-    if not (_is_flat(smooth, table) or (len(table) == 2 and _is_blurred(small, smooth, table))):
+    inks = _medians(view.small, cores, len(colours))
+    is_blank = len(colours) == 1 and near(view.small, inks[0], 0).mean() >= 0.99
+    if not (is_blank or (len(colours) > 1 and _is_flat(view, cores, colours, FLAT))):
         return None
-    if (len(table) > 2 or is_dithered) and _has_stray_crest(smooth, table):
-        return None
-    indices = perceived.paint(_nearest(perceived.colours, table)[0])
-    if len(table) > 2:
-        nearest = indices.copy()
-        _hand_back_fringes(picture, perceived, indices, table)
-        if _has_lump(indices != nearest):
-            return None
-    # Each colour is named by the commonest of the picture's own that is all but the same.
-    areas = np.log(np.bincount(runs.which, runs.lengths))
-    gaps = (abs(perceived.colours - colour).max(1).clip(2) for colour in table)
-    colours = [tuple(runs.colours[(areas - 100.0 * gap).argmax()].tolist()) for gap in gaps]
-    return Regions(indices, colours, False)
+    rendering = Rendering(view, mixes.decide(view.small, inks), inks)
+    if len(colours) > 2 and _add_missed_cores(cores, rendering):
+        mixes = _mixes(view, cores, colours)
+        rendering = Rendering(view, mixes.decide(view.small, inks), inks)
+    if len(colours) > 2 and shape and shape[0] > len(picture):
+        perceived = resized(perceived, shape, cv2.INTER_LINEAR)
+    originals = resized(picture, cores.shape, cv2.INTER_NEAREST_EXACT)
+    names = [tuple(map(int, colour)) for colour in _medians(originals, cores, len(colours))]
+    return Regions(mixes.decide(perceived, inks), names, False, rendering.explains_picture())
 
 
 def is_clearly_shaded(sample: np.ndarray) -> bool:
     """Tell a large photo or cut-out from its `sampled` copy, which spares the work at full size."""
-    runs = Runs(sample)
-    return len(runs.colours) > 4096 and flat_regions(sample, runs) is None
-
-
-def is_painted(colours: np.ndarray, opaque: np.ndarray) -> bool:
-    """Tell whether much of the opaque part lies in level areas of several colours."""
-    spread = cv2.morphologyEx(colours, cv2.MORPH_GRADIENT, _square(1))
-    inner = cv2.erode(opaque.view(np.uint8), _square(2)).view(bool)
-    samples = colours[inner & near(spread, np.zeros(3), LEVEL - 1)].astype(np.int16)
-    if not len(samples) > inner.sum() / 2:
-        return False
-    left = samples = samples[:: 1 + len(samples) // 20_000]
-    paints: list[np.ndarray] = []
-    while len(left) > 0.05 * len(samples) and len(paints) < MAX_THIN:
-        paints.append(_commonest(left))
-        left = left[abs(left - paints[-1]).max(1) > NEW]
-    return bool(len(paints) > 1 and np.mean(_nearest(samples, np.array(paints))[1] < LEVEL) > 0.9)
-
-
-def sampled(picture: np.ndarray) -> np.ndarray:
-    """Return a large picture's pixels at even steps, and a small picture as it is."""
-    step = max(picture.shape) // SIDE
-    return np.ascontiguousarray(picture[::step, ::step]) if step > 1 else picture
-
-
-def reduced(picture: np.ndarray) -> np.ndarray:
-    """Return a picture at no more than `SIDE` pixels, with its axis of channels."""
-    if (factor := ceil(max(picture.shape[:2]) / SIDE)) == 1:
-        return picture
-    size = [max(1, side // factor) for side in picture.shape[1::-1]]
-    return np.atleast_3d(cv2.resize(picture, size, interpolation=cv2.INTER_AREA))
-
-
-def near(picture: np.ndarray, colour: np.ndarray, tolerance: int) -> np.ndarray:
-    """Mark the pixels that are within `tolerance` of a colour in every channel."""
-    low, high = ([float(value + sign * tolerance) for value in colour] for sign in (-1, 1))
-    return cv2.inRange(picture, tuple(low), tuple(high)) > 0
-
-
-def _square(radius: int) -> np.ndarray:
-    return np.ones((2 * radius + 1,) * 2, np.uint8)
-
-
-def _grown(mask: np.ndarray, radius: int) -> np.ndarray:
-    return cv2.dilate(mask.view(np.uint8), _square(radius)).view(bool)
-
-
-def _thick(mask: np.ndarray, radius: int) -> np.ndarray:
-    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, _square(radius)).view(bool)
-
-
-def _is_level(picture: np.ndarray) -> np.ndarray:
-    spread = cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _square(1))
-    return near(spread, np.zeros(picture.shape[2]), LEVEL + 1)
-
-
-def is_crest(picture: np.ndarray) -> np.ndarray:
-    """Mark ridges, valleys and level areas: all but the slopes between two colours."""
-    above = cv2.subtract(picture, cv2.erode(picture, _square(2)))
-    below = cv2.subtract(cv2.dilate(picture, _square(2)), picture)
-    return near(cv2.min(above, below), np.zeros(picture.shape[2]), LEVEL - 1)
-
-
-def _commonest(samples: np.ndarray) -> np.ndarray:
-    cells = (samples // 4).astype(np.int32) @ (64 ** np.arange(samples.shape[1]))
-    _, first, counts = np.unique(cells, return_index=True, return_counts=True)
-    return _median_near(samples, samples[first[counts.argmax()]], LEVEL)
-
-
-def _median_near(samples: np.ndarray, colour: np.ndarray, tolerance: int) -> np.ndarray:
-    return np.median(samples[abs(samples - colour).max(1) <= tolerance], axis=0).astype(np.int16)
-
-
-def _is_plateau(picture: np.ndarray, colour: np.ndarray, level: np.ndarray) -> bool:
-    """Tell whether a colour fills more pixels than its shades do around it."""
-    own = near(picture, colour, LEVEL)
-    around = _grown(own & level, 4)
-    core = np.count_nonzero(own & around)
-    shoulder = np.count_nonzero(near(picture, colour, 5 * LEVEL) & around) - core
-    return bool(np.count_nonzero(own & level) >= 9 and core >= 1.5 * shoulder)
-
-
-def _level_colours(smooth: np.ndarray) -> list[np.ndarray]:
-    """Return the colours of the level areas, the largest first."""
-    level = _is_level(smooth)
-    samples = smooth[level]
-    samples = samples[:: 1 + len(samples) // 20_000].astype(np.int16)
-    colours: list[np.ndarray] = []
-    for _ in range(MAX_COLOURS):
-        if not len(samples):
-            break
-        colour = _commonest(samples)
-        # Black and white are where a soft edge ends, however wide it is.
-        is_end = not colours and not LEVEL < colour[0] < 255 - LEVEL
-        if is_end or _is_plateau(smooth, colour, level):
-            colours.append(colour)
-        samples = samples[abs(samples - colour).max(1) > APART]
-    return [c for k, c in enumerate(colours) if not (k and _is_sliver(smooth, colours, k))]
-
-
-def _is_sliver(smooth: np.ndarray, colours: list[np.ndarray], place: int) -> bool:
-    """Tell whether a level area is only a narrow step in the edge between two others."""
-    own = near(smooth, colours[place], LEVEL) & _is_level(smooth)
-    if cv2.erode(own.view(np.uint8), _square(2), borderValue=0).any():
-        return False
-    return bool(_mixed_from(colours, place))
-
-
-def _is_step(smooth: np.ndarray, colours: list[np.ndarray], place: int) -> bool:
-    """Tell whether a colour occurs only between two others, of which it is a mix."""
-    own = near(smooth, colours[place], APART)
-    return bool(own.any()) and any(
-        np.all([_grown(near(smooth, end, APART), 12)[own] for end in pair], axis=0).mean() > FLAT
-        for pair in _mixed_from(colours, place)
-    )
-
-
-def _mixed_from(colours: list[np.ndarray], place: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Return the pairs of other colours that can be mixed to give one."""
-    others = np.array(colours[:place] + colours[place + 1 :], np.float32)
-    starts, ends = (others[side] for side in np.triu_indices(len(others), 1))
-    is_mix = _off_segment(colours[place], starts, ends) <= APART
-    return list(zip(starts[is_mix], ends[is_mix], strict=True))
-
-
-def _crest_colours(picture: np.ndarray, runs: Runs, known: np.ndarray) -> list[np.ndarray]:
-    """Return the colours of objects too thin, small or soft to have shown a level area."""
-    limit = NEW if len(known) > 1 else APART
-    which, gaps = _nearest(runs.colours, known)
-    if gaps.max() <= limit:
-        return []
-    odd = runs.paint(gaps > limit) & is_crest(picture)
-    if len(known) > 1 and odd.any():  # The edge between two areas may have any blend of them.
-        cores = runs.paint(np.where(gaps <= APART, which + 1, 0).astype(np.uint8))
-        edges = odd & _between_areas(cores)
-        odd[edges] = ~_are_blends(picture[edges], known)
-    samples = picture[odd]
-    samples = samples[:: 1 + len(samples) // 20_000].astype(np.int16)
-    colours: list[np.ndarray] = []
-    while len(samples) and len(colours) <= MAX_THIN:
-        gaps = _off_mixes(samples, np.array([*known, *colours]))
-        if np.count_nonzero(gaps > limit) < 3:
-            break
-        # The farthest sample leads, but may overshoot. Those that it explains give the colour.
-        is_its = _off_mixes(samples, np.array([*known, *colours, samples[gaps.argmax()]])) <= limit
-        is_its &= gaps > limit
-        tops = samples[is_its & (gaps >= 0.6 * gaps.max())]
-        colours.append(tops[np.argsort(gaps[is_its & (gaps >= 0.6 * gaps.max())])[len(tops) // 2]])
-        samples, limit = samples[~is_its], NEW
-    # A mix, such as grey beside black and white, needs a level area at full size.
-    level = odd & _is_level(picture) if len(samples) else odd
-    samples = picture[level].astype(np.int16)
-    samples = samples[_nearest(samples, np.array([*known, *colours]))[1] > NEW]
-    for _ in range(MAX_THIN):
-        if len(samples) < 9:
-            break
-        if _is_plateau(picture, colour := _commonest(samples), level):
-            colours.append(colour)
-        samples = samples[abs(samples - colour).max(1) > APART]
-    return colours
-
-
-def _are_blends(samples: np.ndarray, colours: np.ndarray) -> np.ndarray:
-    """Mark the samples that lie between some two colours in each channel, give or take `NEW`."""
-    are_blends = np.zeros(len(samples), bool)
-    for pair in combinations(colours, 2):
-        low, high = np.min(pair, axis=0) - NEW, np.max(pair, axis=0) + NEW
-        are_blends |= ((low <= samples) & (samples <= high)).all(axis=1)
-    return are_blends
-
-
-def _between_areas(cores: np.ndarray) -> np.ndarray:
-    """Mark the pixels that have two areas nearby. `cores` numbers the areas from 1."""
-    cores = cores * (cv2.morphologyEx(cores, cv2.MORPH_GRADIENT, _square(1)) == 0)
-    reach = _square(8)  # the size of a JPEG block
-    return cv2.dilate(cores, reach) > cv2.erode(np.where(cores, cores, np.uint8(255)), reach)
+    return len(Runs(sample).colours) > 4096 and flat_regions(sample) is None
 
 
 def _perceived(picture: np.ndarray) -> np.ndarray:
@@ -244,92 +111,116 @@ def _perceived(picture: np.ndarray) -> np.ndarray:
     return colours if picture.shape[2] == 3 else np.dstack([colours, picture[..., 3]])
 
 
-def _nearest(samples: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each sample's nearest colour, and its largest difference from it in any channel."""
-    centres = colours.astype(np.float32)
-    which = (samples @ centres.T - (centres**2).sum(1) / 2).argmax(1).astype(np.uint8)
-    return which, abs(samples - colours[which]).max(1)
+def _solid_colours(view: View) -> np.ndarray:
+    """Return the commonest colour, and each that fills a level area wider than an edge: (N, C)."""
+    places = thinned(np.flatnonzero(view.pauses), 200_000)
+    samples, shades = at(view.smooth, places), 0
+    colours: list[np.ndarray] = []
+    while len(samples) >= 3 and shades < MAX_SHADES and len(colours) < MAX_COLOURS:
+        colour = _commonest(thinned(samples))
+        gaps = abs(samples - colour).max(1)
+        if is_solid := not colours or _is_solid(view, colour, colours, places, gaps):
+            colours.append(colour)
+        shades += not is_solid
+        rest = gaps > (APART if is_solid else APART / 2)
+        samples, places = samples[rest], places[rest]
+    return np.array(colours, np.float32)
 
 
-def _off_segment(points: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    along, offsets = end - start, points - start
-    share = ((offsets * along).sum(-1) / np.maximum((along**2).sum(-1), 1)).clip(0, 1)
-    return np.linalg.norm(offsets - share[:, None] * along, axis=1)
+def _commonest(samples: np.ndarray) -> np.ndarray:
+    cells = (samples // 6).astype(np.int32) @ (64 ** np.arange(samples.shape[1]))
+    _, first, counts = np.unique(cells, return_index=True, return_counts=True)
+    is_near = abs(samples - samples[first[counts.argmax()]]).max(1) <= APART / 2
+    return np.median(samples[is_near], axis=0)
 
 
-def _off_mixes(samples: np.ndarray, colours: np.ndarray) -> np.ndarray:
-    """Return each sample's distance from the nearest mix of the first colour with another.
-
-    JPEG blurs hue further than brightness, so the two need not be mixed in equal shares.
-    """
-    if len(colours) == 1:
-        return abs(samples - colours[0]).max(1)
-    points, gaps = samples.astype(np.float32), np.full(len(samples), np.inf)
-    first, *others = colours.astype(np.float32)
-    for second in others:
-        luma = _off_segment(points[:, :1], first[:1], second[:1])
-        gaps = np.minimum(gaps, luma + 1.5 * _off_segment(points[:, 1:], first[1:], second[1:]))
-    return gaps
-
-
-def _is_flat(smooth: np.ndarray, colours: np.ndarray) -> bool:
-    """Tell whether what is thick enough to have an inside is filled with the real colours."""
-    inside = _thick(~near(smooth, colours[0], APART), 5) & is_crest(smooth)
-    if not inside.any():
-        return True
-    # A dim photo has little shading too, so the closer the colours, the flatter they must be.
-    gaps = abs(colours[:, None] - colours).max(2)
-    tolerance = int(np.clip(gaps[gaps > 0].min(initial=255) // 8, 2, LEVEL + 1))
-    own = np.any([near(smooth, colour, tolerance) for colour in colours], axis=0)
-    return bool(own[inside].mean() >= FLAT)
+def _is_solid(
+    view: View, colour: np.ndarray, known: list[np.ndarray], places: np.ndarray, gaps: np.ndarray
+) -> bool:
+    """Tell whether some pauses lie deep in an area of the colour, and in a level part of it."""
+    gap = min(abs(colour - other).max() for other in known)
+    own = places[gaps <= (tolerance := max(5, gap / 8))]
+    # JPEG leaves blotches of a slightly wrong colour, so a colour near a known one needs more room.
+    least, level = (1.5 * view.sigma + 0.5, 0.4) if gap >= NEW else (4 * view.sigma + 2, 0.7)
+    top = near(view.small, colour, tolerance)
+    if len(own := own[depth(top, True).ravel()[own] >= max(level * least, 1.3)]) < 3:
+        return False
+    deep = depth(area := near(view.smooth, colour, 0.45 * gap), True) >= least
+    if np.count_nonzero(deep.ravel()[own]) < 3:
+        return False
+    # A swelling in a matte is a mix of two colours too, but it has no flat top.
+    is_mix = any(_off_mix(colour[None], *pair) < APART for pair in combinations(known, 2))
+    return not is_mix or bool(top[area & grown(deep, round(least))].mean() >= TOP)
 
 
-def _has_stray_crest(smooth: np.ndarray, colours: np.ndarray) -> bool:
-    """Tell whether something large has none of the colours, and so could be one more object."""
-    cores = np.zeros(smooth.shape[:2], np.uint8)
-    for number, colour in enumerate(colours, 1):
-        cores[near(smooth, colour, APART)] = number
-    crests = is_crest(smooth)
-    stray = crests & ~_grown(crests & (cores > 0), 3)
-    pieces = cv2.connectedComponents(_grown(stray, 2).view(np.uint8))[1]
-    areas = np.bincount(cores[crests], minlength=len(colours) + 1)[2:]
-    return bool(np.bincount(pieces[stray]).max(initial=0) > max(STRAY, 0.02 * np.median(areas)))
+def _cores(view: View, colours: np.ndarray) -> np.ndarray:
+    """Number the colours from 1, at the pixels that have them for certain."""
+    cores = np.zeros(view.pauses.shape, np.uint8)
+    for number, (colour, tolerance) in enumerate(_with_tolerances(colours), 1):
+        own = near(view.smooth, colour, tolerance)
+        inner = cv2.erode(own.view(np.uint8), square(round(view.sigma))).view(bool)
+        cores[inner | (own & grown(own & view.pauses, 1))] = number
+    return cores
 
 
-def _is_blurred(small: np.ndarray, smooth: np.ndarray, colours: np.ndarray) -> bool:
-    """Tell whether a picture has no sharp edge and no texture, as a much blurred mask has none."""
-    detail = np.atleast_3d(cv2.absdiff(small, smooth)).max(axis=2)
-    slopes = ~near(smooth, colours[0], LEVEL) & ~near(smooth, colours[1], LEVEL)
-    contrast = abs(colours[0] - colours[1]).max()
-    return bool(np.percentile(detail[slopes], 99) <= contrast / 16)
+def _is_flat(view: View, cores: np.ndarray, colours: np.ndarray, share: float) -> bool:
+    """Tell flat colours from the shading of a photo, which pauses at all sorts of colours."""
+    places = thinned(np.flatnonzero(view.pauses & (cores != 1)))
+    numbers = cores.ravel()[places]
+    if not numbers.any() or np.mean(numbers > 0) < share:
+        return False
+    noise = abs(at(view.smooth, places) - colours[numbers.clip(1) - 1]).max(1)[numbers > 0]
+    return bool(np.median(noise) <= NOISE)
 
 
-def _has_lump(fringes: np.ndarray) -> bool:
-    """Tell whether a fringe is much thicker than the others, and so could be part of an object."""
-    depth = cv2.distanceTransform(fringes.view(np.uint8), cv2.DIST_L1, 3, dstType=cv2.CV_8U)
-    middles = depth[fringes & (depth == cv2.dilate(depth, _square(1)))]
-    return len(middles) > 0 and bool(middles.max() >= 2 * np.median(middles) + 2)
-
-
-def _hand_back_fringes(
-    picture: np.ndarray, runs: Runs, indices: np.ndarray, colours: np.ndarray
-) -> None:
-    """Relabel the edges between two colours that happen to be nearest to a third."""
-    is_core = is_crest(picture) & runs.paint(_nearest(runs.colours, colours)[1] <= APART)
-    if not len(at := np.flatnonzero(~is_core)):
-        return
-    outsides = ((~is_core | (indices != k)).view(np.uint8) for k in range(len(colours)))
-    ways = np.array(
-        [cv2.distanceTransform(o, cv2.DIST_L1, 3, dstType=cv2.CV_8U).ravel()[at] for o in outsides]
+def _mixes(view: View, cores: np.ndarray, colours: np.ndarray) -> Mixes:
+    """Pair the colour of the nearest core with the one that fits best and lies closest."""
+    places = np.flatnonzero(cores == 0)
+    points = at(view.small, places)
+    ways = np.array([depth(cores != k + 1).ravel()[places] for k in range(len(colours))]).clip(
+        0, 999
     )
-    # Each pixel lies between the two colours whose cores are closest.
-    first, second = np.argsort(ways, axis=0, kind="stable")[:2]
-    points = picture.reshape(-1, picture.shape[2])[at].astype(np.float32)
-    own, centres, each = indices.ravel()[at], colours.astype(np.float32), np.arange(len(at))
-    to_own, to_first, to_second = (
-        np.linalg.norm(points - centres[k], axis=1) for k in (own, first, second)
-    )
-    has_core = np.bincount(indices[is_core], minlength=len(colours)) > 0
-    is_fringe = has_core[own] & (ways[own, each] > ways[second, each])
-    is_fringe &= _off_segment(points, centres[first], centres[second]) <= to_own + APART
-    indices.ravel()[at[is_fringe]] = np.where(to_first <= to_second, first, second)[is_fringe]
+    nearest, each = ways.argmin(0), np.arange(len(places))
+    errors = np.array([_off_mix(points, colours[nearest], colour) for colour in colours])
+    ways[nearest, each] = 1e6
+    costs = errors + 1.5 * NEW * ways / (ways + 8)
+    costs[nearest, each] = np.inf
+    first, second, partner = cores - np.uint8(1), cores - np.uint8(1), costs.argmin(0)
+    first.ravel()[places], second.ravel()[places] = nearest, partner
+    return Mixes(first, second, places[ways.min(0) > 2 * view.reach])
+
+
+def _off_mix(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """JPEG blurs hue further than brightness, so the two need not be mixed in equal shares."""
+    parts = (np.s_[..., :1], np.s_[..., 1:])
+    return np.maximum(*(off_segment(points[p], first[p], second[p]) for p in parts))
+
+
+def _thin_object(view: View, mixes: Mixes, colours: np.ndarray) -> np.ndarray:
+    """Return the core of the free-standing thing that is least like a mix, as flat indices."""
+    points, around = at(view.smooth, mixes.free), colours[mixes.first.ravel()[mixes.free]]
+    errors = np.min([_off_mix(points, around, colour) for colour in colours], axis=0)
+    is_odd = errors > (NEW if len(colours) > 1 else APART)
+    places, points, errors = mixes.free[is_odd], points[is_odd], errors[is_odd]
+    if len(places) < 3:
+        return places[:0]
+    return places[abs(points - points[errors.argmax()]).max(1) <= max(APART, errors.max() / 3)]
+
+
+def _add_missed_cores(cores: np.ndarray, rendering: Rendering) -> bool:
+    """Give a colour the thin parts that the rendering lacks. Return whether there were any."""
+    view, before = rendering.view, np.count_nonzero(cores)
+    is_open = view.slows_to(HESITATION) & (cores == 0)
+    for number, (colour, tolerance) in enumerate(_with_tolerances(rendering.colours)):
+        missed = is_open & near(view.smooth, colour, tolerance) & (rendering.misfit(number) > 0)
+        cores[missed] = number + 1
+    return np.count_nonzero(cores) > before
+
+
+def _with_tolerances(colours: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+    return zip(colours, np.clip(gaps_between(colours) / 4, 4, 24), strict=True)
+
+
+def _medians(picture: np.ndarray, cores: np.ndarray, count: int) -> np.ndarray:
+    places = (thinned(np.flatnonzero(cores == number + 1)) for number in range(count))
+    return np.array([np.median(at(picture, one), axis=0) for one in places], np.float32)

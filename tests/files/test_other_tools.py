@@ -11,7 +11,7 @@ from matplotlib.image import imsave
 from skimage import data as samples
 
 from maskwright import InputError
-from maskwright.files.images import read_photo
+from maskwright.files.images import read_header, read_opaque, read_photo, read_samples
 from maskwright.files.masks import read_mask, read_strokes
 from maskwright.files.reader import MarkReader
 
@@ -111,9 +111,31 @@ def test_16_bit_colour_is_read_in_any_layout_of_tiff(tmp_path, order, options):
     assert np.array_equal(read_photo(tmp_path / "a.tif"), PHOTO)
 
 
-def test_a_tiff_of_float_colours_names_the_remedy(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", PHOTO / np.float32(255), photometric="rgb")
-    with pytest.raises(InputError, match=r"float colours.*save it with 8 or 16 bits"):
+@pytest.mark.parametrize("dtype", ["<f4", ">f4", "<f8"])
+@pytest.mark.parametrize("options", [{}, {"compression": "zlib"}, {"tile": (64, 64)}])
+def test_float_colour_is_read_in_any_layout_of_tiff(tmp_path, dtype, options):
+    floats = (PHOTO / 255).astype(dtype)
+    tifffile.imwrite(tmp_path / "a.tif", floats, photometric="rgb", **options)
+    assert np.array_equal(read_photo(tmp_path / "a.tif"), PHOTO)
+    assert np.array_equal(read_samples(tmp_path / "a.tif"), floats)
+
+
+def test_a_float_tiff_keeps_its_rotation_and_transparency(tmp_path):
+    floats = np.dstack([PHOTO / 255, DISC]).astype(np.float32)
+    tifffile.imwrite(
+        path := tmp_path / "a.tif", floats, photometric="rgb", extratags=[(274, "H", 1, 6)]
+    )
+    assert read_header(path) == ((180, 120), 6)
+    assert np.array_equal(read_photo(path), np.rot90(PHOTO, -1))
+    assert np.array_equal(read_opaque(path), np.rot90(DISC, -1))
+    assert np.array_equal(read(path).masks, [np.rot90(DISC, -1)])
+
+
+@pytest.mark.parametrize("planes", [False, True])
+def test_a_float_tiff_that_cannot_be_read_names_the_remedy(tmp_path, planes):
+    floats = np.float32(PHOTO).transpose(2, 0, 1) if planes else np.float16(PHOTO)
+    tifffile.imwrite(tmp_path / "a.tif", floats / 255, photometric="rgb")
+    with pytest.raises(InputError, match="save it with 16-bit integers or 32-bit floats"):
         read_photo(tmp_path / "a.tif")
 
 

@@ -1,0 +1,81 @@
+"""The check of a soft mask's reading: painted and blurred again, it must give the picture back."""
+
+import cv2
+import numpy as np
+
+from maskwright.rules.pixels import at, blurred, grown, near, square
+from maskwright.rules.view import View
+
+BLURS = (0.75, 0.87, 1, 1.15, 1.3, 1.5, 1.9)  # the multiples of the view's sigma that are tried
+PATCH = 0.15  # the density from which misfits are a patch, and no longer the jitter of an edge
+DOUBT = 0.16  # the largest share of an object that may be in doubt
+STRAY = 5  # the largest area, in squared sigmas, that may have a colour of no object
+
+
+class Rendering:
+    """A reading, given as `uint8` (H, W) indices into (N, C) colours, drawn as its view is."""
+
+    def __init__(self, view: View, indices: np.ndarray, colours: np.ndarray) -> None:
+        self.view, self.indices, self.colours = view, indices, colours
+        # JPEG blurs hue further than brightness, so each channel gets the blur that fits it best.
+        planes = (cv2.LUT(indices, np.resize(ink, 256).round().astype("u1")) for ink in colours.T)
+        self.picture = np.dstack(
+            [
+                min(
+                    (blurred(plane, share * view.sigma)[..., 0] for share in BLURS),
+                    key=lambda drawn: cv2.norm(drawn, seen),
+                )
+                for plane, seen in zip(planes, cv2.split(view.smooth), strict=True)
+            ]
+        )
+        self._errors = cv2.absdiff(view.smooth, self.picture).reshape(self.picture.shape)
+        self._places = np.flatnonzero(~near(self._errors, np.zeros(len(colours.T)), 1))
+        self._seen, self._drawn = (
+            _nearest(at(picture, self._places), colours) for picture in (view.smooth, self.picture)
+        )
+
+    def misfit(self, number: int) -> np.ndarray:
+        """Return the patches where the picture has more (+) or less (-) of a colour than we draw.
+
+        The outline of the colour's own region is left out, as it is drawn in whole pixels.
+        """
+        misfit = np.zeros(self.indices.shape, np.float32)
+        misfit.ravel()[self._places] = (self._seen == number) * 1 - (self._drawn == number)
+        own = (self.indices == number).view(np.uint8)
+        misfit[cv2.morphologyEx(own, cv2.MORPH_GRADIENT, square(1)).view(bool)] = 0
+        misfit = blurred(misfit, self.view.sigma)[..., 0]
+        return misfit * (abs(misfit) > PATCH)
+
+    def explains_picture(self) -> bool:
+        """Tell whether no object can have been lost or added, nor much of any."""
+        is_doubtful = len(self.colours) > 2 and self._has_doubtful_object()
+        return not (is_doubtful or self._has_stray_colour())
+
+    def _has_stray_colour(self) -> bool:
+        """Tell whether the picture pauses, over some area, at a colour that we do not draw."""
+        view, limit = self.view, max(0.4 * gaps_between(self.colours).min(), 6)
+        places = np.flatnonzero(view.pauses & ~near(self._errors, 0 * self.colours[0], limit))
+        own = self.colours[self.indices.ravel()[places]]
+        stray = np.zeros(self.indices.shape, bool)
+        stray.ravel()[places] = abs(at(view.smooth, places) - own).max(1) > limit
+        pieces = cv2.connectedComponents(grown(stray, 1).view(np.uint8))[1]
+        return bool(np.bincount(pieces[stray]).max(initial=0) > STRAY * view.sigma**2)
+
+    def _has_doubtful_object(self) -> bool:
+        """Tell whether much of an object misfits, or lies where three colours mix."""
+        numbers, radius = range(len(self.colours)), round(1.5 * self.view.sigma)
+        neighbours = sum(grown(self.indices == k, radius).view(np.uint8) for k in numbers)
+        areas = np.bincount(self.indices.ravel(), minlength=len(numbers))
+        doubts = np.bincount(self.indices[neighbours > 2], minlength=len(numbers))
+        doubts = doubts + [2 * abs(self.misfit(k)).sum() for k in numbers]
+        return bool((doubts >= DOUBT * areas).any())
+
+
+def gaps_between(colours: np.ndarray) -> np.ndarray:
+    """Return how far each of (N, C) colours is from the nearest other, or 0 if it is alone."""
+    gaps = abs(colours[:, None] - colours).max(2)
+    return np.where(np.eye(len(colours), dtype=bool), 255 * (len(colours) > 1), gaps).min(1)
+
+
+def _nearest(samples: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    return (samples @ colours.T - (colours**2).sum(1) / 2).argmax(1)
