@@ -37,12 +37,17 @@ def as_photo(photo: Any, name: str = "photo") -> np.ndarray:
     return np.ascontiguousarray(array if array.shape[2] == 3 else array.repeat(3, axis=2))
 
 
-def opaque_of(photo: Any) -> np.ndarray | None:
-    """Mark the pixels of a caller's photo that can be part of an object. `None` means all."""
+def alpha_of(photo: Any) -> np.ndarray | None:
+    """Return the (H, W) alpha of a caller's photo in its own range, or `None` if it has none."""
     if hasattr(photo, "getbands"):
         photo = photo.convert("RGBA") if photo.has_transparency_data else np.ones((1, 1))
     array = _channels_last(photo, "photo")
-    return opaque_in(array[..., -1]) if array.shape[2] in (2, 4) else None
+    return array[..., -1] if array.shape[2] in (2, 4) else None
+
+
+def opaque_of(photo: Any) -> np.ndarray | None:
+    """Mark the pixels of a caller's photo that can be part of an object. `None` means all."""
+    return None if (alpha := alpha_of(photo)) is None else opaque_in(alpha)
 
 
 def opaque_in(alpha: np.ndarray) -> np.ndarray | None:

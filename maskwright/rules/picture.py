@@ -23,8 +23,8 @@ from maskwright.rules.background import (
 from maskwright.rules.numbers import UNSCORED, VISIBLE
 from maskwright.rules.pixels import border_of, sampled
 from maskwright.rules.plots import is_plot
-from maskwright.rules.runs import Regions, Runs, exact_regions, is_dithered
-from maskwright.rules.shades import flat_regions, is_clearly_shaded
+from maskwright.rules.runs import Regions, Runs, exact_regions, is_dithered, runs_together
+from maskwright.rules.shades import flat_regions, is_clearly_shaded, is_outlined
 from maskwright.rules.wide import narrowed
 
 FULL = "filling the picture"
@@ -157,7 +157,7 @@ class PictureRules:
         counts = numbers.histogram(grey)
         values = np.flatnonzero(counts).tolist()
         # A few stray pixels in a black-and-white mask are no class.
-        is_plain = counts[1:255].sum() <= min(counts[255] / 100, 32)
+        is_plain = counts[1:255].sum() <= min(counts[255] / 100, 32) or is_outlined(grey, counts)
         if is_plain and self.legend.background in (None, BLACK) and counts[0]:
             self.legend.usual_background = BLACK if counts[255] else self.legend.usual_background
             return Understood((grey > 127).view(np.uint8), "on black", True)
@@ -177,9 +177,10 @@ class PictureRules:
                     return self._soft_grey(grey, regions)
                 if not (self.is_array and values[-1] < 2 * VISIBLE):
                     return self._shaded(grey[..., None], regions)
-        elif is_open and len(values) >= (8 if self.is_array else 3) and numbers.is_gradual(grey):
-            cause = "it looks like a photo that is very dark"
-            raise DoubtError(self.name, cause, [BLACK], " if its greys are class numbers")
+        elif is_open and len(values) >= (8 if self.is_array else 3) and runs_together(grey):
+            cause = "it looks like a photo that is very dark, or like class numbers with soft edges"
+            remedy = " if every grey is a class, or scale the mask by nearest neighbours"
+            raise DoubtError(self.name, cause, [BLACK], remedy)
         return self._exact_grey(grey, values)
 
     def _exact_grey(self, grey: np.ndarray, values: list[int]) -> Understood:
@@ -294,6 +295,9 @@ class PictureRules:
         voc = {numbers.voc_colour(n): one for n, one in self.listed.items() if not one.colour}
         table = np.zeros(256, np.uint8)
         for colour, place in objects:
+            if colour == numbers.voc_colour(UNSCORED) and len(objects) > 1:
+                table[place] = UNSCORED
+                continue
             if colour in voc:
                 table[place] = self.legend.declare(voc[colour])
             else:

@@ -91,6 +91,17 @@ def _has_shades(picture: np.ndarray, rows: Runs) -> bool:
     return bool(is_shade.sum() >= max((1 - SHADES if are_numbers else SHADES) * len(runs), 2))
 
 
+def runs_together(grey: np.ndarray) -> bool:
+    """Tell whether close greys are no classes, as they are gradual or only steps of edges."""
+    if is_gradual(grey):
+        return True
+    rows, columns = (Runs(one[..., None]) for one in (grey, cv2.transpose(grey)))
+    runs = np.bincount(rows.which) + np.bincount(columns.which)
+    steps = rows.steps_and_specks()[0] + columns.steps_and_specks()[0]
+    is_step = (steps > 0.6 * runs) & (np.bincount(rows.which, rows.lengths) <= 2 * runs)
+    return bool(is_step.sum() >= max(3, SHADES * len(runs)) and runs[is_step].sum() > 100)
+
+
 def _are_halfway(colours: np.ndarray, asked: np.ndarray) -> np.ndarray:
     """Mark those of the `asked` colours that lie halfway between two distant ones.
 

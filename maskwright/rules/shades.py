@@ -7,7 +7,6 @@ of the others. Every other pixel mixes two real colours, and goes to the one tha
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
 
 import cv2
 import numpy as np
@@ -19,6 +18,7 @@ from maskwright.rules.pixels import (
     near,
     off_segment,
     resized,
+    sampled,
     share_of,
     square,
     thinned,
@@ -33,7 +33,7 @@ MAX_COLOURS = 64
 MAX_THIN = 12  # the most colours that are found only in thin or small objects
 MAX_SHADES = 12  # the search for solid colours ends after so many that are not
 HESITATION = 0.9  # the share of its steepness to which an edge must fall to hide a thin part
-TOP = 0.4  # the least share of its area over which a mixed colour is level
+TOP = 0.42  # the least share of its area over which a colour is level
 NOISE = 5  # the most by which a typical pixel of an object differs from its colour
 FLAT = 0.8  # the least share of the objects' pauses that have a real colour
 
@@ -103,6 +103,14 @@ def is_clearly_shaded(sample: np.ndarray) -> bool:
     return len(Runs(sample).colours) > 4096 and flat_regions(sample) is None
 
 
+def is_outlined(grey: np.ndarray, counts: np.ndarray) -> bool:
+    """Tell quickly that a large picture is black and white, and has greys only on narrow edges."""
+    if sampled(grey) is grey or not counts[APART:-APART].sum() < counts[-APART:].sum() / 20:
+        return False
+    is_level = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(1)) <= APART / 2
+    return np.count_nonzero(is_level & (grey >= NEW) & (grey <= 255 - NEW)) < 9
+
+
 def _perceived(picture: np.ndarray) -> np.ndarray:
     """Return a picture as brightness, which JPEG keeps well, then hue, and then any alpha."""
     if picture.shape[2] == 1:
@@ -148,9 +156,8 @@ def _is_solid(
     deep = depth(area := near(view.smooth, colour, 0.45 * gap), True) >= least
     if np.count_nonzero(deep.ravel()[own]) < 3:
         return False
-    # A swelling in a matte is a mix of two colours too, but it has no flat top.
-    is_mix = any(_off_mix(colour[None], *pair) < APART for pair in combinations(known, 2))
-    return not is_mix or bool(top[area & grown(deep, round(least))].mean() >= TOP)
+    # A third colour could be a swelling in a matte, or part of a wide edge. Those have no flat top.
+    return len(known) < 2 or bool(top[area & grown(deep, round(least))].mean() >= TOP)
 
 
 def _cores(view: View, colours: np.ndarray) -> np.ndarray:
