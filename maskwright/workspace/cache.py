@@ -4,13 +4,14 @@ import io
 import os
 import shutil
 import threading
+import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from filelock import FileLock
@@ -118,9 +119,9 @@ class DiskCache:
 
 def _read(path: Path) -> Arrays:
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            arrays = list(archive.values())
+        with ZipFile(path) as archive:  # each checksum is compared before NumPy reads a header
+            arrays = [np.load(io.BytesIO(archive.read(name))) for name in archive.namelist()]
         os.utime(path)
-    except (OSError, BadZipFile, EOFError, ValueError, RuntimeError):
+    except (OSError, BadZipFile, EOFError, ValueError, RuntimeError, zlib.error):
         return []
     return arrays
