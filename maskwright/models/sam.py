@@ -9,6 +9,7 @@ import numpy as np
 
 from maskwright.models.runtime import Definition, Network, load_network
 from maskwright.models.weights import SAM, Folder
+from maskwright.objects import Box
 from maskwright.resampling import resize
 
 DEFINITION = Definition(SAM, "maskwright.models.sam_graphs", "transformers")
@@ -58,6 +59,11 @@ class Memory:
     def part(self, cells: np.ndarray) -> "Memory":
         """Keep the cells that a boolean array marks."""
         return Memory(self.values[cells], self.places[cells], self.covers[cells], self.pointer)
+
+    def moved(self, source: Box, target: Box) -> "Memory":
+        """Take the memory of a photo's part `source`, and place it as seen from the part `target`."""
+        pixels = self.places * source.shape[::-1] + source[:2] - target[:2]
+        return replace(self, places=(pixels / target.shape[::-1]).astype(np.float32))
 
 
 class _Positions(NamedTuple):

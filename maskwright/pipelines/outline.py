@@ -1,19 +1,17 @@
 """The outlining step of the main job: from what the matcher found to masks at full size."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
-from copy import copy
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 from operator import or_
-from threading import Lock
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from cachetools import LRUCache
 
 from maskwright.edges.enlarge import COVER_SLOPE, enlarge_objects
+from maskwright.edges.sharpen import sharpen
 from maskwright.matching.matcher import Finding
 from maskwright.matching.views import View, Views, class_covers
 from maskwright.metrics import iou
@@ -33,15 +31,13 @@ from maskwright.tracking.crops import (
 )
 from maskwright.tracking.parameters import OutlineParameters
 from maskwright.tracking.pieces import contested, exclusive, missed, without_crumbs, without_specks
-from maskwright.tracking.recall import Outline, recall, remember, remember_mark
-
-KEPT_CROPS, KEPT_OUTLINES = 32, 400  # about 200 and 100 MB
-T = TypeVar("T")
+from maskwright.tracking.recall import Outline, recall, remember, remember_mark, remember_scene
 
 
 class _Mark(NamedTuple):
     look: np.ndarray
     memory: Memory
+    scene: Memory
     detail: float
     margin: float
     view: MarkedView | None
@@ -56,15 +52,10 @@ class Outliner:
     def __init__(self, sam: Sam, parameters: OutlineParameters):
         self.sam, self.parameters = sam, parameters
         self._marks: dict[int, list[_Mark]] = defaultdict(list)
-        self._crops: LRUCache[Hashable, Crop] = LRUCache(KEPT_CROPS)
-        self._answers: LRUCache[Hashable, Any] = LRUCache(KEPT_OUTLINES)
-        self._lock = Lock()
 
     def fresh(self) -> "Outliner":
-        """Return an outliner with no marks, which repeats none of this one's recent work."""
-        other = copy(self)
-        other._marks = defaultdict(list)
-        return other
+        """Return an outliner with the same network and settings, and no marks."""
+        return Outliner(self.sam, self.parameters)
 
     def add_mark(self, views: Views, objects: Objects) -> None:
         """Remember each class of a marked photo."""
@@ -73,29 +64,39 @@ class Outliner:
         members = {k: [one for one in objects if one.category.number == k.number] for k in covers}
         joined = {kind: reduce(or_, items) for kind, items in members.items()}
         details = {
-            k: max(detail(one.mask, p.plain, p.most_detail) for one in members[k]) for k in covers
+            k: max(detail(o.mask, p.intricate, p.detail) for o in members[k]) for k in covers
         }
         boxes = {kind: crop_around(item.box, shape, p.margin) for kind, item in joined.items()}
         for box, cells, kinds in shared_crops(boxes, p.cells):
-            crop = self._crop(views.photo, box, cells * max(details[kind] for kind in kinds))
+            crop = Crop(self.sam, views.photo, box, cells * max(details[kind] for kind in kinds))
+            around = box.widened(p.scene_margin * box.area**0.5, shape)
+            wide = Crop(self.sam, views.photo, around, p.scene_cells)
             for kind in kinds:
                 mask, cover = joined[kind].mask_in(box), covers[kind]
-                key = crop.digest, hash(np.packbits(mask).tobytes())
-                memory = self._once(self._answers, key, remember_mark, crop, mask)
+                memory = remember_mark(crop, mask)
+                scene = remember_scene(wide, joined[kind].mask_in(around), box)
                 core = Box.around(cover > cover.max() / 2).scaled(cover.shape, shape)
-                margin = p.margin + min(overhang(joined[kind].box, core), p.most_overhang)
+                reach = overhang(joined[kind].box, core)
+                margin = max([p.margin, *(wide for wide in p.wide_margins if reach > wide)])
                 view = MarkedView.of(box.of(views.photo), mask, p.carry)
-                mark = _Mark(look_of(views.whole, cover), memory, details[kind], margin, view)
+                mark = _Mark(
+                    look_of(views.whole, cover), memory, scene, details[kind], margin, view
+                )
                 self._marks[kind.number].append(mark)
 
     def outline(self, photo: np.ndarray, finding: Finding) -> Objects:
-        """Return one object for each class that is present. Its id is its class number."""
+        """Return one object for each class that is present. Its id is its class number.
+
+        A class's margin and cells take one of few values, which all its marks decide together. So
+        a further mark mostly leaves the crops as they were, and their features are known.
+        """
         p, boxes = self.parameters, {}
         for kind, cover in finding.covers.items():
             patches = Box.around(cover > min(p.faint, cover.max() / 2))
             box = patches.scaled(cover.shape, finding.box.shape).shifted(*finding.box[:2])
             if patches.area:
-                boxes[kind] = crop_around(box, photo.shape, self._nearest(kind, finding)[0].margin)
+                margin = max(mark.margin for mark in self._marks[kind.number])
+                boxes[kind] = crop_around(box, photo.shape, margin)
         found = [
             item
             for box, cells, kinds in shared_crops(boxes, p.cells)
@@ -107,9 +108,9 @@ class Outliner:
         self, photo: np.ndarray, finding: Finding, box: Box, cells: float, kinds: list[Category]
     ) -> Iterator[Object]:
         p, marks = self.parameters, {kind: self._nearest(kind, finding) for kind in kinds}
-        cells *= max(nearest[0].detail for nearest in marks.values())
+        cells *= max(mark.detail for kind in kinds for mark in self._marks[kind.number])
         for _ in range(1 + p.extensions):
-            crop, place = self._crop(photo, box, cells), box
+            crop, place = Crop(self.sam, photo, box, cells), box
             covers = [resampled(finding.covers[kind], finding.box, box, crop) for kind in kinds]
             patch = finding.box.shape[0] / finding.view.grid[0] * len(covers[0]) / box.shape[0]
             outlines = [
@@ -146,7 +147,7 @@ class Outliner:
         p, found = self.parameters, cover > 0.5
         memories = tuple((0, mark.memory) for mark in marks)
         first = max(
-            self._once(self._answers, (crop.digest, memories), recall, crop, memories),
+            recall(crop, [*memories, (0, marks[0].scene)]),
             key=lambda one: one.iou + p.agreement_weight * iou(one.logits > 0, found),
         )
         is_sure = (
@@ -164,23 +165,10 @@ class Outliner:
             return second
         return replace(second, logits=COVER_SLOPE * (cover - 0.5))
 
-    def _crop(self, photo: np.ndarray, box: Box, cells: float) -> Crop:
-        crop = Crop(self.sam, photo, box, cells)
-        return self._once(self._crops, (box, crop.digest), lambda: crop)
-
-    def _once(self, cache: LRUCache, key: Hashable, compute: Callable[..., T], *args: Any) -> T:
-        with self._lock:
-            value = cache.get(key)
-        if value is None:
-            value = compute(*args)
-            with self._lock:
-                cache[key] = value
-        return value
-
 
 def full_size(logits: np.ndarray, pixels: np.ndarray, p: OutlineParameters) -> list[np.ndarray]:
     """Turn the (objects, h, w) logits of a crop into masks of its `pixels`, with no specks."""
-    logits = np.stack([without_specks(one, p.speck) for one in logits])
+    logits = np.stack([without_specks(sharpen(one, pixels), p.speck) for one in logits])
     numbers = enlarge_objects(logits, pixels)
     least = max(numbers.size / logits[0].size, 9)  # so small that colour alone made it
     return [without_crumbs(numbers == i + 1, least) for i in range(len(logits))]

@@ -23,13 +23,13 @@ class Quality:
 QUALITIES = {
     "fast": Quality(
         patches=500,
-        outline=OutlineParameters(cells=640, most_detail=1.2, margin=0.07),
-        track=TrackParameters(cells=500, most_detail=1.2),
+        outline=OutlineParameters(cells=640, detail=1.2, scene_cells=400),
+        track=TrackParameters(cells=500, detail=1.2),
     ),
     "balanced": Quality(),
     "best": Quality(
         patches=900,
-        outline=OutlineParameters(cells=1900, most_detail=1.8, marks=2),
+        outline=OutlineParameters(cells=1900, detail=1.8, marks=2),
         track=TrackParameters(cells=1764),
     ),
 }

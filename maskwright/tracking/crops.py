@@ -1,7 +1,6 @@
 """The part of a photo that SAM 2.1 looks at, and the size at which it is encoded."""
 
 from collections.abc import Mapping, Sequence
-from hashlib import blake2b
 from itertools import combinations
 from math import ceil, floor, log2, sqrt
 from typing import TypeVar
@@ -22,10 +21,7 @@ Key = TypeVar("Key")
 
 
 class Crop:
-    """A part of a photo, at about `cells` cells. It is encoded when its features are first used.
-
-    Crops with the same `digest` have the same pixels.
-    """
+    """A part of a photo, at about `cells` cells. It is encoded when its features are first used."""
 
     def __init__(self, sam: Sam, photo: np.ndarray, box: Box, cells: float):
         self.sam, self.box = sam, box
@@ -33,7 +29,6 @@ class Crop:
         self._picture = shrunk(box.of(photo), height, width)
         self._embedding: Embedding | None = None
         self.logits_shape = height // 4, width // 4
-        self.digest = height, blake2b(self._picture.data).digest()
 
     @property
     def embedding(self) -> Embedding:
@@ -42,15 +37,15 @@ class Crop:
         return self._embedding
 
 
-def crop_around(box: Box, shape: Sequence[int], margin: float) -> Box:
+def crop_around(box: Box, shape: Sequence[int], margin: float, grain: float = 1 / 8) -> Box:
     """Widen an object's box by `margin` times its size, inside a photo of `shape`.
 
-    The sides fall on multiples of a step that grows with the box, so that a slight change of the
-    box mostly gives the same crop again, whose features are then known.
+    The sides fall on multiples of a step of up to `grain` times its size, so that a slight change
+    of the box mostly gives the same crop again, whose features are then known.
     """
     size = sqrt(max(box.area, 1))
     across, along = (margin * (side + size) / 2 + 0.01 * max(shape[:2]) for side in box.shape)
-    step = 2 ** max(floor(log2(size / 8)), 0)
+    step = 2 ** floor(log2(max(grain * size, 1)))
     sides = (box.left - along, box.top - across, box.right + along, box.bottom + across)
     return (Box(*(round(side / step) * step for side in sides)) | box) & Box.whole(shape)
 
@@ -86,9 +81,9 @@ def outline_length(mask: np.ndarray) -> float:
     return sum(cv2.arcLength(outline, True) for outline in outlines) / sqrt(small.sum() or 1)
 
 
-def detail(mask: np.ndarray, plain: float, most: float) -> float:
+def detail(mask: np.ndarray, intricate: float, factor: float) -> float:
     """Return how many times the usual cells a marked object needs, by the length of its outline."""
-    return float(np.clip(outline_length(mask) / plain, 1, most))
+    return factor if outline_length(mask) > intricate else 1.0
 
 
 def encoded_size(box: Box, cells: float) -> tuple[int, int]:

@@ -28,13 +28,15 @@ class OutlineParameters:
 
     Attributes:
         cells: The size at which a crop is encoded, in cells of 16×16 pixels.
-        plain, most_detail: An object gets more cells if its outline is longer than `plain` times
-            the root of its area, and at most `most_detail` times as many. A person has about 8.
+        intricate, detail: A class gets `detail` times as many cells if a marked outline is longer
+            than `intricate` times the root of its area. A person has about 8.
         marks: How many of the most similar marks the network remembers.
         faint: The matcher's cover that draws a patch into the crop.
         margin: Around those patches, as a share of their size.
-        most_overhang: The margin grows by up to this much if the mark has thin parts that reach
-            beyond its patches, as the matcher will miss them.
+        wide_margins: The matcher misses thin parts. If those of a mark reach further beyond its
+            patches than one of these margins, the widest such margin is used instead.
+        scene_margin, scene_cells: A second, wider crop of a mark shows the network what else is in
+            the scene, such as a pole that the object will pass.
         extensions: How often a crop is extended, while the object goes on beyond it.
         cut_share: The share of a side that the object must cover for that, so that a string or a
             wire does not double the time.
@@ -47,12 +49,14 @@ class OutlineParameters:
     """
 
     cells: int = 1100
-    plain: float = 8.0
-    most_detail: float = 2.0
+    intricate: float = 11.0
+    detail: float = 1.6
     marks: int = 1
     faint: float = 0.35
-    margin: float = 0.1
-    most_overhang: float = 0.3
+    margin: float = 0.04
+    wide_margins: tuple[float, ...] = (0.16, 0.35)
+    scene_margin: float = 0.2
+    scene_cells: int = 600
     extensions: int = 1
     cut_share: float = 0.04
     agreement_weight: float = 0.5
@@ -61,7 +65,7 @@ class OutlineParameters:
     least_agreement: float = 0.45
     missed_share: float = 0.02
     missed_cover: float = 0.85
-    speck: float = 12.0
+    speck: float = 10.0
     carry: CarryParameters = CarryParameters()
 
 
@@ -71,8 +75,9 @@ class TrackParameters:
 
     Attributes:
         cells: The size at which one object's crop is encoded, in cells of 16×16 pixels.
-        plain, most_detail: As for outlining.
+        intricate, detail: As for outlining.
         margin: Around the object's expected box, as a share of its size.
+        search_margin: The same around a place at which a lost object is tried.
         shrinking: The expected size falls to no less than this share in one frame, so that the crop
             still holds an object that passes behind something.
         inertia: The share of an object's velocity that it keeps from frame to frame.
@@ -82,16 +87,21 @@ class TrackParameters:
         memories: How many of the latest frames are remembered beside the mark, up to 6.
         trusted_iou: An outline with a lower predicted IoU is not remembered.
         motion_weight: How much a candidate's overlap with the expected mask adds to that IoU.
+        steady: Motion is evidence about a lone object only if this share of it lay where it was
+            expected, in each of the latest frames. Beating wings would otherwise be cut off.
+        settling: How much of that share an object wins back in a frame.
+        same_outline: If the outlines of two objects have this IoU, one hides the other.
         stray: An outline is questioned if this share of the expected area lies elsewhere.
         patience: For this many frames, a hidden object is looked for where it is expected.
-        extensions: How often a crop is extended, while the object goes on beyond it.
+        extensions, cut_share: As for outlining.
         sure_presence: With this logit of presence, the network overrules the matcher's doubt.
     """
 
-    cells: int = 784
-    plain: float = 11.0
-    most_detail: float = 2.0
-    margin: float = 0.15
+    cells: int = 840
+    intricate: float = 15.0
+    detail: float = 1.6
+    margin: float = 0.05
+    search_margin: float = 0.3
     shrinking: float = 0.95
     inertia: float = 0.5
     crossing: float = 0.1
@@ -100,8 +110,12 @@ class TrackParameters:
     memories: int = 6
     trusted_iou: float = 0.6
     motion_weight: float = 0.5
+    steady: float = 0.65
+    settling: float = 0.03
+    same_outline: float = 0.85
     stray: float = 0.4
     patience: int = 6
-    carry: CarryParameters = CarryParameters()
     extensions: int = 2
+    cut_share: float = 0.04
     sure_presence: float = 4.5
+    carry: CarryParameters = CarryParameters()

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
+from maskwright.metrics import iou
 from maskwright.models.sam import NO_PROMPT, Embedding, Memory, Sam
+from maskwright.objects import Box
 from maskwright.regions import dilated
 from maskwright.resampling import resize
 from maskwright.tracking.crops import Crop
 
 SURROUNDINGS = 2  # cells around the object that a memory keeps; the rest only costs time
+SAME = 0.9  # the IoU above which two outlines show the same thing
 NO_POINTER = np.zeros(0, np.float32)
 
 
@@ -31,6 +35,14 @@ def remember(crop: Crop, mask: np.ndarray, pointer: np.ndarray = NO_POINTER) -> 
     return memory.part(dilated(cells, SURROUNDINGS).ravel())
 
 
+def remember_scene(crop: Crop, mask: np.ndarray, inner: Box) -> Memory:
+    """Remember what lies around a boolean mask, placed as seen from the smaller crop `inner`."""
+    soft = resize(mask * np.uint8(255), *crop.logits_shape) / np.float32(255)
+    memory = crop.sam.memorise(crop.embedding, soft, NO_POINTER)
+    near = dilated((memory.covers > 0.02).reshape(crop.embedding.grid), 1)
+    return memory.part(~near.ravel()).moved(crop.box, inner)
+
+
 def remember_mark(crop: Crop, mask: np.ndarray) -> Memory:
     """Remember a known boolean mask of the crop, with the pointer that the decoder gives it."""
     rows, columns = crop.embedding.logits_shape
@@ -41,12 +53,16 @@ def remember_mark(crop: Crop, mask: np.ndarray) -> Memory:
 
 
 def candidates(recalled: Embedding, sam: Sam, prompt: np.ndarray = NO_PROMPT) -> list[Outline]:
-    """Return the network's three outlines of a recalled object, the most promising first."""
-    logits, ious, pointers, presence = (part[0] for part in sam.decode(recalled, prompt))
-    return [
-        Outline(logits[i].copy(), float(ious[i]), float(presence), pointers[i])
-        for i in 1 + np.argsort(-ious[1:], kind="stable")
+    """Return the network's three outlines of a recalled object, the most promising first.
+
+    Each is averaged with the network's single answer, if that is the same thing.
+    """
+    (single, *logits), ious, pointers, presence = (p[0] for p in sam.decode(recalled, prompt))
+    logits = [
+        (one + single) / 2 if iou(one > 0, single > 0) > SAME else one.copy() for one in logits
     ]
+    outlines = map(Outline, logits, ious[1:].tolist(), repeat(float(presence)), pointers[1:])
+    return sorted(outlines, key=lambda outline: -outline.iou)
 
 
 def recall(crop: Crop, memories: Sequence[tuple[int, Memory]]) -> list[Outline]:

@@ -27,9 +27,7 @@ class Sighting:
 
     def seen_from(self, box: Box, centre: np.ndarray) -> Memory:
         """Return the memory as if the object had stood at `centre`, in the crop `box`."""
-        pixels = self.memory.places * self.box.shape[::-1] + self.box[:2] - self.centre + centre
-        places = (pixels - box[:2]) / box.shape[::-1]
-        return replace(self.memory, places=places.astype(np.float32))
+        return self.memory.moved(self.box.shifted(*np.rint(centre - self.centre).astype(int)), box)
 
 
 class Track:
@@ -54,7 +52,8 @@ class Track:
         self._size = np.array(item.box.shape[::-1], float)
         self._drift = np.zeros(2)  # the velocity over a longer time
         self._surprise = np.zeros(2)  # how far from its expected place it was last seen
-        self.is_steady = False  # whether it was last seen mostly where it was expected
+        self.steadiness = 0.0  # how much of it lay where it was expected, at the least, of late
+        self.in_view = 1.0  # its last mask's area, as a share of the area when it was clear
         self._moves = self._since = self.unseen = 0
 
     def advance(self) -> None:
@@ -85,7 +84,9 @@ class Track:
         p, centre = self.parameters, centre_of(item)
         self._moves += 1
         self._surprise = np.abs(centre - self.centre)
-        self.is_steady = bool(2 * (item & self.expected).area > item.area)
+        as_expected = (item & self.expected).area / item.area
+        ceiling = 1 if self._moves < 3 else self.steadiness + p.settling  # a velocity takes a frame
+        self.steadiness, self.in_view = min(as_expected, ceiling), 1.0
         moved = (centre - self._whole_centre) / self._since
         self.velocity += max(1 - p.inertia, 1 / self._moves) * (moved - self.velocity)
         self._drift += max(1 - p.crossing_inertia, 1 / self._moves) * (moved - self._drift)
@@ -99,7 +100,8 @@ class Track:
         and only if it has about the object's size.
         """
         self.velocity = self._drift.copy()
-        if item is not None and 0.8 < item.area / self._whole.area < 1.2:
+        self.in_view = 0 if item is None else item.area / self._whole.area
+        if item is not None and 0.8 < self.in_view < 1.2:
             error = centre_of(item) - self.centre
             self.centre = self.centre + self.parameters.crossing_pull * error
             self._drift += self.parameters.crossing_pull**2 / 3 * error

@@ -39,7 +39,7 @@ class Tracker:
     def add_mark(self, frame: np.ndarray, items: Sequence[Object]) -> None:
         """Start a track for each marked object."""
         p = self.parameters
-        self._details |= {item.id: detail(item.mask, p.plain, p.most_detail) for item in items}
+        self._details |= {item.id: detail(item.mask, p.intricate, p.detail) for item in items}
         for item, sighting in self._sightings(frame, items):
             track = self.tracks[item.id] = Track(item, sighting, p)
             picture, mask = sighting.box.of(frame), item.mask_in(sighting.box)
@@ -63,7 +63,7 @@ class Tracker:
         for id, track in self.tracks.items():
             track.advance()
             if track.unseen <= p.patience and (reach := track.reach & Box.whole(frame.shape)).area:
-                boxes[id] = crop_around(reach, frame.shape, p.margin)
+                boxes[id] = crop_around(reach, frame.shape, p.margin, grain=0)
         crossing = self._crossing(list(boxes))
         groups = run_each(partial(self._outline, frame), shared_crops(boxes, p.cells))
         seen = {item.id: (item, outline, crop) for group in groups for item, outline, crop in group}
@@ -89,7 +89,7 @@ class Tracker:
         trial = Track(replace(guess, id=id, category=track.expected.category), track.mark, p)
         trial.recent, self.tracks[id] = track.recent, trial
         least_presence = (1 - guess.score) * p.sure_presence
-        box = crop_around(guess.box, frame.shape, 2 * p.margin)
+        box = crop_around(guess.box, frame.shape, p.search_margin, grain=0)
         for item, outline, crop in self._outline(frame, (box, p.cells, [id])):
             least = min(item.area, guess.area) / 2
             item = reduce(sub, taken, item)
@@ -105,7 +105,7 @@ class Tracker:
         self, frame: np.ndarray, items: Sequence[Object]
     ) -> list[tuple[Object, Sighting]]:
         p, sightings = self.parameters, []
-        boxes = {item: crop_around(item.box, frame.shape, p.margin) for item in items}
+        boxes = {item: crop_around(item.box, frame.shape, p.margin, grain=0) for item in items}
         for box, cells, members in shared_crops(boxes, p.cells):
             crop = self._crop(frame, box, cells, [item.id for item in members])
             for item in members:
@@ -126,18 +126,21 @@ class Tracker:
 
     def _outline(self, frame: np.ndarray, group: tuple[Box, float, list[int]]) -> list[Seen]:
         """Outline the objects that share a crop, which is extended if one goes on beyond it."""
-        box, cells, ids = group
-        for _ in range(1 + self.parameters.extensions):
+        p, (box, cells, ids) = self.parameters, group
+        for _ in range(1 + p.extensions):
             crop = self._crop(frame, box, cells, ids)
             masks = {id: self._expected_in(crop, id) for id in ids}
             outlines = {id: self._choose(crop, id, masks) for id in ids}
             outlines = {id: one for id, one in outlines.items() if one.presence > 0}
             if not outlines:
                 return []
-            logits = np.stack([one.logits for one in outlines.values()])
-            if not any(sides := cut_sides(logits.max(axis=0), box, frame.shape)):
+            union = np.max([one.logits for one in outlines.values()], axis=0)
+            if not any(sides := cut_sides(union, box, frame.shape, p.cut_share)):
                 break
             box = extended(box, sides, frame.shape)
+        if len(outlines) > 1:
+            outlines = self._without_covered(outlines)
+        logits = np.stack([one.logits for one in outlines.values()])
         if len(outlines) > 1:
             logits = contested(logits, np.stack([_nearness(masks[id]) for id in outlines]))
         elif view := (track := self.tracks[next(iter(outlines))]).view:
@@ -152,6 +155,17 @@ class Tracker:
             )
             seen.append((item, replace(outline, logits=own), crop))
         return [one for one in seen if one[0].box.area]
+
+    def _without_covered(self, outlines: dict[int, Outline]) -> dict[int, Outline]:
+        """Of twins that got the same outline, keep the one in front. The other is hidden."""
+        kept: dict[int, Outline] = {}
+        for id in sorted(outlines, key=lambda id: -self.tracks[id].in_view):
+            mask = outlines[id].logits > 0
+            if all(
+                iou(mask, one.logits > 0) < self.parameters.same_outline for one in kept.values()
+            ):
+                kept[id] = outlines[id]
+        return kept
 
     def _expected_in(self, crop: Crop, id: int) -> np.ndarray:
         mask = self.tracks[id].expected.mask_in(crop.box)
@@ -170,7 +184,7 @@ class Tracker:
             return outline.iou + p.motion_weight * iou(outline.logits > 0, own)
 
         outlines = candidates(recalled, self.sam)
-        if not self.tracks[id].is_steady and len(expected) == 1:
+        if self.tracks[id].steadiness < p.steady and len(expected) == 1:
             return outlines[0]
         best = max(outlines, key=merit)
         stray = (best.logits > 0) & ~own

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from maskwright.metrics import iou
+from maskwright.models.sam import Sam
 from maskwright.objects import Objects
 from maskwright.pipelines.segment import Segmenter
 from maskwright.resampling import resize
@@ -51,14 +52,14 @@ def test_a_second_run_encodes_nothing_again(scene, monkeypatch):
     photos, marks = zip(scene((CAT, 80, 100)), scene((CAT, 200, 90)), strict=True)
     segmenter = Segmenter(photos, quality="fast")
     first = [result.mask for result in segmenter.run({0: marks[0]})]
-    monkeypatch.setattr(segmenter.outliner.sam, "encode", lambda *_: pytest.fail("encoded"))
+    monkeypatch.setattr(Sam, "encode", lambda *_: pytest.fail("encoded"))
     assert np.array_equal(first, [result.mask for result in segmenter.run({0: marks[0]})])
 
 
 def test_an_object_with_a_long_outline_gets_more_cells():
     disc = cv2.circle(np.zeros((300, 400), np.uint8), (200, 150), 140, 1, -1) > 0
-    assert detail(disc, 8, 2) == 1
-    assert detail(disc & (np.arange(400) % 40 < 20), 8, 2) == 2
+    assert detail(disc, 11, 2) == 1
+    assert detail(disc & (np.arange(400) % 40 < 20), 11, 2) == 2
 
 
 def test_wires_that_the_network_cannot_see_are_carried_over_to_a_near_view(scene):
