@@ -22,7 +22,7 @@ from maskwright.files.images import read_photo
 from maskwright.metrics.instances import instance_scores, match_instances
 from maskwright.pipelines.segment import Segmenter
 
-MARKED, STRANGERS = 3, 5
+MARKED = 3
 GOOD = 0.7  # the IoU of a mask that needs no second look
 GROUPS = {
     "voc": [f"voc:{name}" for name in VOC],
@@ -96,6 +96,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("sets", nargs="*", default=["bird", "car", "nuts", "sheep"])
     parser.add_argument("--class-maps", action="store_true", help="one object for each class")
+    parser.add_argument("--strangers", type=int, default=5, help="photos that lack the class")
     parser.add_argument("--peer", action="store_true", help="also time SAM 2.1 on the last set")
     args = parser.parse_args()
     names = [name for given in args.sets for name in GROUPS.get(given, [given])]
@@ -106,7 +107,7 @@ def main() -> None:
     rows, photos = [], []
     for name in names:
         labelled, strangers = class_set(args.data, name)
-        row, own = measure(labelled, strangers[:STRANGERS], not args.class_maps)
+        row, own = measure(labelled, strangers[: args.strangers], not args.class_maps)
         rows, photos = [*rows, row], photos + own
         print(f"| {name} |", " | ".join(f"{value:.3f}" for value in row), "|", flush=True)
     print("| mean |", " | ".join(f"{value:.3f}" for value in np.mean(rows, axis=0)), "|")

@@ -21,6 +21,7 @@ class Match:
 
     Attributes:
         cover: (rows, columns), about 0 outside the object and 1 inside.
+        likeness: (rows, columns): each patch's similarity to the class, as a share of the peak.
         strength: The regression's own score inside, which is near 1 when it is sure.
         evidence: How much the object as a whole resembles the class, up to 1.
         margin: By how much its best patches exceed the similarity that presence needs.
@@ -29,6 +30,7 @@ class Match:
     """
 
     cover: np.ndarray
+    likeness: np.ndarray
     strength: float
     evidence: float
     margin: float
@@ -172,15 +174,18 @@ class Matcher:
         scores = self._exemplars[kind].suppress_dissimilar_patches(
             view, outbid(own, best), prototype.colour_share
         )
-        # The regression also responds to things that no mark shows, unlike the similarities.
-        likeness = (similarities / max(p.class_similarity * top, 1e-6)).clip(0, 1)
-        scores = scores * (1 - (1 - prototype.sameness) * (1 - likeness))
+        likeness = (similarities / max(top, 1e-6)).clip(-1, 1)
+        if p.class_similarity:  # the regression also responds to things that no mark shows
+            lacking = (1 - likeness / p.class_similarity).clip(0, 1)
+            scores = scores * (1 - (1 - prototype.sameness) * lacking)
         cover, strength = calibrate(scores, p.least_level)
         cover = prototype.drop_dissimilar_regions(view, cover)
         clarity = prototype.clarity(strength)
         evidence = clarity * prototype.similarity(view, cover.clip(0, 1) * (cover > INSIDE))
         margin = clarity * min(top, presence.ceiling(view)) - presence.threshold
-        return Match(cover, strength, evidence, margin, presence.frequency, self._everywhere)
+        return Match(
+            cover, likeness, strength, evidence, margin, presence.frequency, self._everywhere
+        )
 
 
 def outbid(scores: np.ndarray, best: np.ndarray) -> np.ndarray:

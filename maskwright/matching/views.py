@@ -103,7 +103,10 @@ class View:
 
 @dataclass(frozen=True)
 class Views:
-    """One photo, its whole view, and a way to zoom in on a part of it."""
+    """One photo, its whole view, and a way to zoom in on a part of it.
+
+    With no `zoom_patches`, the matcher zooms in on small objects only.
+    """
 
     photo: np.ndarray
     whole: View
@@ -111,13 +114,6 @@ class Views:
     zoom_patches: int
     zooms: dict[tuple[Box, int], View] = field(default_factory=dict)  # the last two
     cache: Cache = NO_CACHE
-
-    @classmethod
-    def encode(
-        cls, backbone: Backbone, photo: np.ndarray, patches: int, zoom_patches: int = 0
-    ) -> "Views":
-        """Encode a photo. With no `zoom_patches`, the matcher zooms in on small objects only."""
-        return cls(photo, encode_views(backbone, [photo], patches)[0], backbone, zoom_patches)
 
     def zoom(self, box: Box) -> View:
         """Return the view of a part of the photo."""

@@ -1,6 +1,5 @@
 """Priors for a photo set that has no marks."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +8,7 @@ from maskwright.errors import InputError
 from maskwright.markov.common import common_saliency, sureness
 from maskwright.markov.parameters import DEEP
 from maskwright.markov.patches import patch_saliency
+from maskwright.objects import Progress
 from maskwright.pipelines.saliency import is_flat, working_copy
 from maskwright.pipelines.salient import outline_salient
 
@@ -20,7 +20,7 @@ PRIORS = 3
 
 
 def discover_priors(
-    segmenter: "Segmenter", progress: Callable[[str, int, int], None] | None = None
+    segmenter: "Segmenter", progress: Progress | None = None
 ) -> dict[int, np.ndarray]:
     """Find the object that is both salient and common, and outline it in the surest photos.
 

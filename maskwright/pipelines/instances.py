@@ -46,13 +46,18 @@ class InstanceOutliner:
         proposals = propose(crop, found, patch, self._parameters.clicks)
         if not len(proposals.logits):
             return Objects.of(photo.shape)
+        places = _on_patches(proposals.logits > 0, box, finding)
         similarities = [
             [self._matcher.prototypes[kind].similarity(finding.view, weights) for kind in kinds]
-            for weights in _on_patches(proposals.logits > 0, box, finding)
+            for weights in places
+        ]
+        likenesses = [
+            [np.average(finding.matches[kind].likeness, weights=weights) for kind in kinds]
+            for weights in places
         ]
         items: list[Object] = []
         for index, kind, score in select(
-            proposals, covers, np.array(similarities), patch, self._parameters
+            proposals, covers, np.array(similarities), np.array(likenesses), patch, self._parameters
         ):
             logits = proposals.logits[index]
             part = Box.around(logits > 0).widened(MARGIN, logits.shape)

@@ -8,7 +8,7 @@ import numpy as np
 from maskwright.matching.confidence import expected_iou, presence
 from maskwright.matching.matcher import Finding, Match, Matcher
 from maskwright.matching.twins import without_twin
-from maskwright.matching.views import Views
+from maskwright.matching.views import Views, class_covers
 from maskwright.objects import Object, Objects
 from maskwright.pipelines.instances import InstanceOutliner
 from maskwright.pipelines.outline import Outliner
@@ -43,9 +43,11 @@ class Predictor:
         if mark is not None:
             rest = {k: m for k, m in finding.matches.items() if k.number not in mark.categories}
             finding = replace(finding, matches=rest)
+        outlined = Objects.of(views.photo.shape, self._outline(views.photo, finding))
+        masked = class_covers(outlined, finding.box, finding.view.grid)
         found = [
-            replace(item, score=expected_iou(item, finding.matches[item.category]))
-            for item in self._outline(views.photo, finding)
+            replace(o, score=expected_iou(o, masked[o.category], finding.matches[o.category]))
+            for o in outlined
         ]
         confidences = [
             _confidence([item for item in found if item.category == kind], match)
@@ -69,5 +71,5 @@ class Predictor:
 def _confidence(items: list[Object], match: Match) -> float:
     """Return the expected IoU of one class's mask, which is made of `items`."""
     if not items:
-        return 0.0 if match.is_certain else 1 - presence(match)
+        return 1 - presence(match)
     return float(np.average([item.score for item in items], weights=[item.area for item in items]))

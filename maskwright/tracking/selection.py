@@ -22,6 +22,7 @@ class InstanceParameters:
         share: That of the share which the mask takes of the matcher's regions that it lies in.
         surrounded: That of the share of its surroundings that the matcher found too.
         similarity: That of its similarity to the class, less that of the most similar proposal.
+        likeness: The same for the mean likeness of its patches, which a mix of two things lacks.
         votes: That of the logarithm of the number of answers that gave this mask.
         size: That of the logarithm of its area in patches, up to `FULL_SIZE`.
         least_area: The area, in patches, under which a mask is a speck.
@@ -37,16 +38,17 @@ class InstanceParameters:
 
     zoom_patches: int = 800
     clicks: int = 100
-    quality: float = 0.9
-    purity: float = 3.6
-    share: float = 3.1
-    surrounded: float = -1.9
-    similarity: float = 6.4
-    votes: float = 0.65
-    size: float = 0.6
-    bias: float = -5.85
+    quality: float = 0.2
+    purity: float = 5.0
+    share: float = 3.75
+    surrounded: float = -2.5
+    similarity: float = 5.0
+    likeness: float = 3.4
+    votes: float = 0.55
+    size: float = 0.45
+    bias: float = -6.2
     least_area: float = 0.3
-    least_score: float = 0.38
+    least_score: float = 0.3
     most_overlap: float = 0.3
     member_quality: float = 0.75
     member_gap: float = 0.07
@@ -63,6 +65,7 @@ def select(
     proposals: Proposals,
     covers: np.ndarray,
     similarities: np.ndarray,
+    likenesses: np.ndarray,
     patch: float,
     p: InstanceParameters,
 ) -> list[tuple[int, int, float]]:
@@ -71,6 +74,7 @@ def select(
     Args:
         covers: The matcher's (classes, h, w) covers, from 0 to 1.
         similarities: (proposals, classes): how much each mask resembles each class.
+        likenesses: (proposals, classes): the mean likeness of each mask's patches to each class.
         patch: The side of the matcher's patches, in logits.
     """
     masks, quality = proposals.logits > 0, proposals.qualities
@@ -78,8 +82,8 @@ def select(
     areas = shared.diagonal()
     purities = np.tensordot(masks.astype(np.float32), covers, ((1, 2), (1, 2))) / areas[:, None]
     classes, purity = purities.argmax(axis=1), purities.max(axis=1)
-    similarity = similarities[np.arange(len(masks)), classes]
-    best = (similarity * ((classes[:, None] == classes) & (purity > 0.5))).max(axis=1)
+    similarity, likeness = (t[np.arange(len(masks)), classes] for t in (similarities, likenesses))
+    is_rival = (classes[:, None] == classes) & (purity > 0.5)
     regions = [pieces(cover > 0.5) for cover in covers]
     pairs = list(zip(masks, classes, strict=True))
     share = np.array([_share(mask, *regions[kind]) for mask, kind in pairs])
@@ -88,7 +92,8 @@ def select(
         + p.quality * quality
         + p.purity * purity
         + p.surrounded * np.array([_surrounded(mask, covers[kind], patch) for mask, kind in pairs])
-        + p.similarity * np.minimum(similarity - best, 0)
+        - p.similarity * ((similarity * is_rival).max(axis=1) - similarity).clip(0)
+        - p.likeness * ((likeness * is_rival).max(axis=1) - likeness).clip(0)
         + p.votes * np.log(proposals.votes)
         + p.size * np.log(np.minimum(areas / patch**2, FULL_SIZE))
     )

@@ -56,14 +56,14 @@ def test_bad_examples_name_the_cause(examples, cause):
         mw.find_objects(np.zeros((2, 20, 20, 3), np.uint8), examples)
 
 
-def chosen(spans, cover, similarities=None, **changes):
+def chosen(spans, cover, similarities=None, likenesses=None, **changes):
     """Select among proposals that span columns of a strip, in which `cover` is found."""
     logits, covers = np.full((len(spans), 30, 200), -9.0), np.zeros((1, 30, 200), np.float32)
     for plane, span in zip([*logits, covers[0]], [*spans, cover], strict=True):
         plane[5:25, slice(*span)] = 1
     proposals = Proposals(logits, np.full(len(spans), 0.95), np.full(len(spans), 2))
-    similarities = np.c_[similarities or [0.8] * len(spans)]
-    found = select(proposals, covers, similarities, 4, replace(InstanceParameters(), **changes))
+    tables = (np.c_[given or [0.8] * len(spans)] for given in (similarities, likenesses))
+    found = select(proposals, covers, *tables, 4, replace(InstanceParameters(), **changes))
     return sorted(spans[index] for index, _, _ in found)
 
 
@@ -77,6 +77,12 @@ def test_parts_that_are_unlike_the_whole_do_not_split_it():
     spans = [(10, 70), (10, 40), (40, 70)]
     assert chosen(spans, (10, 70), [0.8, 0.7, 0.7]) == spans[:1]
     assert chosen(spans, (10, 70), [0.8, 0.7, 0.7], member_gap=1) == spans[1:]
+
+
+def test_a_mask_whose_patches_are_unlike_the_class_is_dropped():
+    spans, likenesses = [(10, 70), (70, 90)], [0.9, 0.2]
+    assert chosen(spans, (10, 90), likenesses=likenesses, clean_quality=1) == spans[:1]
+    assert chosen(spans, (10, 90), clean_quality=1) == spans
 
 
 def test_parts_that_an_occluder_splits_are_one_object():

@@ -212,16 +212,24 @@ def test_an_outlined_twin_goes_with_its_legs_and_the_objects_own_legs_stay():
     assert kept[own].mean() > 0.98 and kept[110, 31] and not kept[:, 72:].any()
 
 
+def match(margin=0.4, frequency=0.5, cover=1.0, alike=(LEFT,)):
+    return Match(cover * mask(LEFT), 1.0 * mask(*alike), 1, 0.5, margin, frequency)
+
+
 def test_an_empty_mask_is_doubtful_after_a_close_call_or_where_absence_is_rare():
-    def confidence(margin, frequency):
-        return 1 - presence(Match(mask(LEFT), 1, 0.5, margin, frequency))
-
-    assert confidence(-0.3, 0.5) > 0.9 and confidence(-0.01, 0.5) < 0.6
-    assert confidence(-0.09, 0.95) < 0.5 < 0.8 < confidence(-0.09, 0.5)
+    assert presence(match(-0.3)) < 0.1 and presence(match(-0.01)) > 0.4
+    assert presence(match(-0.3, frequency=0.9)) > 0.4
 
 
-def test_a_mask_is_doubtful_if_the_outliner_disagrees_or_the_object_may_be_absent():
-    sure, close = (Match(mask(LEFT), 1, 0.5, margin, 0.5) for margin in (0.4, 0.01))
-    good, bad = Objects([np.tri(20)] * 2, scores=[0.95, 0.2])
-    assert expected_iou(good, sure) > 0.9
-    assert expected_iou(bad, sure) < 0.7 and expected_iou(good, close) < 0.6
+def test_a_mask_is_doubtful_if_anything_speaks_against_it():
+    (good, bad), masked = Objects([np.tri(20)] * 2, scores=[0.85, 0.1]), 1.0 * mask(LEFT)
+    best = expected_iou(good, masked, match())
+    assert best > 0.9 and expected_iou(bad, masked, match()) < best - 0.1
+    assert expected_iou(good, masked, match(margin=0.01)) < 0.6
+    assert expected_iou(good, masked, match(cover=0.6)) < 0.7
+
+
+def test_a_missed_instance_lowers_the_confidence():
+    item, both = Objects([np.tri(20)], scores=[0.5])[0], match(alike=(LEFT, RIGHT, BESIDE))
+    assert expected_iou(item, 1.0 * mask(LEFT), both) < 0.85
+    assert expected_iou(item, 1.0 * mask(LEFT), match()) > 0.93
