@@ -61,7 +61,7 @@ class Memory:
         return Memory(self.values[cells], self.places[cells], self.covers[cells], self.pointer)
 
     def moved(self, source: Box, target: Box) -> "Memory":
-        """Take the memory of a photo's part `source`, and place it as seen from the part `target`."""
+        """Place a memory of the part `source` of a photo as it is seen from the part `target`."""
         pixels = self.places * source.shape[::-1] + source[:2] - target[:2]
         return replace(self, places=(pixels / target.shape[::-1]).astype(np.float32))
 
