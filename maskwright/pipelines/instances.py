@@ -36,7 +36,7 @@ class InstanceOutliner:
             return Objects.of(photo.shape)
         cover = np.max([*finding.covers.values()], axis=0)
         box = Box.around(cover > p.faint).scaled(cover.shape, finding.box.shape)
-        box = crop_around(box.shifted(*finding.box[:2]), photo.shape, p.margin)
+        box = crop_around(box.shifted(*finding.box[:2]), photo.shape, self._parameters.margin)
         crop = Crop(self._sam, photo, box, p.cells)
         covers = np.clip(
             [resampled(finding.covers[k], finding.box, box, crop) for k in kinds], 0, 1

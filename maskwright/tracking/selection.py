@@ -16,6 +16,7 @@ class InstanceParameters:
 
     Attributes:
         zoom_patches: The least number of patches in the matcher's zoomed view.
+        margin: The crop's margin around what the matcher found, as a share of its size.
         clicks: The most clicks in one photo, which also bounds the number of its instances.
         quality: The weight of the network's predicted IoU, times the mask's stability.
         purity: That of the matcher's mean cover inside the mask.
@@ -37,6 +38,7 @@ class InstanceParameters:
     """
 
     zoom_patches: int = 800
+    margin: float = 0.1
     clicks: int = 100
     quality: float = 0.2
     purity: float = 5.0
