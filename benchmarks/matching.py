@@ -1,15 +1,16 @@
 """What each of the matcher's rules earns: the main job with one rule switched off at a time.
 
-    python benchmarks/matching.py DATA [--rules NAME ...] [--half tuned|other]
+    python benchmarks/matching.py DATA [--rules NAME ...] [--half tuned|other] [--sam]
 
-To measure the matcher alone, and quickly, its covers are enlarged without SAM 2.1.
-So these IoUs are far below those of the main job. Four photos that lack the
-object are mixed into every set. DATA holds multiview/, icoseg/, davis/ and VOCdevkit/.
+To measure the matcher alone, and quickly, its covers are enlarged without SAM 2.1, unless you give
+--sam. Those IoUs are far below the main job's. Four photos that lack the object are mixed into every
+set. DATA holds multiview/, icoseg/, davis/ and VOCdevkit/.
 """
 
 import argparse
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from copy import copy
 from pathlib import Path
 
 import cv2
@@ -31,7 +32,6 @@ WITHOUT = {
     "nothing": {},
     "learning": {"learnt_margin": 2.0},
     "order": {},
-    "colours": {"colour_weight": 0.0, "colour_share": 0.0},
     "level": {"least_level": 0.0},
     "patches": {"patch_similarity": -1.0},
     "regions": {"region_similarity": (0, 0)},
@@ -39,9 +39,13 @@ WITHOUT = {
     "likeness": {"class_similarity": 0.0},
     "survey": {"survey_weight": 0.0},
     "threshold": {"threshold": (0.45, 0.0)},
+    "marks": {"most_gain": 1.0},
+    "leniency": {"leniency": 0.0},
+    "second look": {"close_call": 0.0},
     "strength": {"full_strength": (1e-3, 1e-3)},
     "zoom": {"small_box": 0.0},
     "gate": {"learnt_margin": -1.0},
+    "colours": {"colour_weight": 0.0, "colour_share": 0.0},
 }
 
 
@@ -66,11 +70,15 @@ class Unordered(Matcher):
 
 
 class Ablated(Segmenter):
-    rule = "nothing"
+    rule, has_sam = "nothing", False
 
     def predictor(self, sample: Sequence[View]) -> Predictor:
-        projection = self.gallery.projection(sample, MatchParameters(**WITHOUT[self.rule]))
-        return Predictor((Unordered if self.rule == "order" else Matcher)(projection), Enlarger())
+        parameters = MatchParameters(**WITHOUT[self.rule])
+        inputs = MatchParameters(colour_weight=parameters.colour_weight)  # so that it is made once
+        projection = copy(self.gallery.projection(sample, inputs))
+        projection.parameters = parameters
+        matcher = (Unordered if self.rule == "order" else Matcher)(projection)
+        return Predictor(matcher, self.outliner.fresh() if self.has_sam else Enlarger())
 
 
 def sets(data: Path, half: str | None) -> Iterator[tuple[str, int, list, list]]:
@@ -97,10 +105,15 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--rules", nargs="+", choices=WITHOUT, default=list(WITHOUT))
     parser.add_argument("--half", choices=["tuned", "other"], help="default: all sets")
+    parser.add_argument("--sam", action="store_true", help="outline as the main job does")
+    parser.add_argument("--only", choices=["objects", "classes"], help="default: both")
     args = parser.parse_args()
     table: dict[str, dict[str, list]] = defaultdict(lambda: defaultdict(list))
     for collection, count, photos, truths in sets(args.data, args.half):
+        if args.only not in (None, collection):
+            continue
         segmenter = Ablated(photos, device="cpu")
+        segmenter.has_sam = args.sam
         for segmenter.rule in args.rules:
             marks = {index: (truths[index] == 1).view(np.uint8) for index in range(count)}
             masks = {result.index: result.mask for result in segmenter.run(marks)}

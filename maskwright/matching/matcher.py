@@ -14,6 +14,8 @@ from maskwright.matching.twins import has_twin
 from maskwright.matching.views import View, Views, box_around, class_covers
 from maskwright.objects import Box, Category, Objects
 
+BEST_LIKENESS = 0.8  # a second look takes in the patches with more than this
+
 
 @dataclass(frozen=True)
 class Match:
@@ -125,12 +127,25 @@ class Matcher:
         """Match the whole photo and then, if it is worth a zoom, the part with the objects."""
         whole = views.whole
         finding = Finding(Box.whole(views.photo.shape), whole, self._matches(whole, whole))
-        if not (box := self._zoom_box(views, self._zoom_cells(finding), bool(finding.covers))):
+        if box := self._zoom_box(views, self._zoom_cells(finding), bool(finding.covers)):
+            return self._zoomed(views, box, finding)
+        return finding if finding.covers else self._second_look(views, finding)
+
+    def _second_look(self, views: Views, finding: Finding) -> Finding:
+        """Zoom in on a close call, as an object that is smaller than usual has a lower peak."""
+        p, match = self.parameters, max(finding.matches.values(), key=lambda one: one.margin)
+        box = box_around(match.likeness > BEST_LIKENESS, p.zoom_margin, views.photo.shape)
+        if match.margin < -p.close_call or 2 * box.area > finding.box.area:
             return finding
+        closer = self._zoomed(views, box, finding)
+        return closer if closer.covers else finding
+
+    def _zoomed(self, views: Views, box: Box, finding: Finding) -> Finding:
+        """Match a part of the photo. A class that the whole photo's `finding` has stays present."""
         view = views.zoom(box)
         matches = {
             kind: replace(match, margin=max(match.margin, finding.matches[kind].margin))
-            for kind, match in self._matches(view, whole).items()
+            for kind, match in self._matches(view, views.whole).items()
         }
         return Finding(box, view, matches)
 

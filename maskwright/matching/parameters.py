@@ -36,8 +36,11 @@ class MatchParameters:
         single_mark: The weight of a patch's similarity to one mark, beside that to the whole class.
         threshold: The peak that a photo needs, as a constant and a share of the typical peak.
         highest_threshold: The most that is ever asked.
+        common, leniency: The threshold falls by up to `leniency` as the share of the photos that
+            show the class goes from the first number to the second.
         learnt_margin: A prediction whose peak exceeds the threshold by less is not learnt from.
         small_box: An object whose box has less than this share of the photo is always zoomed in on.
+        close_call: A photo whose peak falls short by less than this gets a second, closer look.
         zoom_cover: The zoomed view holds the patches with more cover than this.
         zoom_margin: The margin of the zoomed view, as a share of the object's size.
     """
@@ -61,9 +64,12 @@ class MatchParameters:
     survey_weight: float = 1.0
     most_gain: float = 0.13
     single_mark: float = 0.8
-    threshold: tuple[float, float] = (0.035, 0.69)
+    threshold: tuple[float, float] = (0.025, 0.69)
     highest_threshold: float = 0.62
+    common: tuple[float, float] = (0.75, 0.87)
+    leniency: float = 0.06
     learnt_margin: float = 0.05
     small_box: float = 0.04
+    close_call: float = 0.15
     zoom_cover: float = 0.35
     zoom_margin: float = 0.15

@@ -24,6 +24,7 @@ class Presence:
     """Rates photos by how much their best patches resemble one class.
 
     Attributes:
+        threshold: The peak that a photo needs.
         frequency: The share of the surveyed photos that seem to show the class.
     """
 
@@ -31,7 +32,7 @@ class Presence:
         self._parameters = parameters
         self._marked: list[np.ndarray] = []  # the mean embedding of each marked object
         self._surveyed: dict[int, np.ndarray] = {}  # that of each photo's best patches, weighted
-        self._typical, self.frequency = USUAL_PEAK, 0.5
+        self.threshold, self.frequency = self._threshold(USUAL_PEAK), 0.5
 
     def add_mark(self, view: View, cover: np.ndarray) -> None:
         """Add the object that a (rows, columns) cover lies on."""
@@ -50,15 +51,16 @@ class Presence:
             best = np.exp((one - one.max()) / TEMPERATURE)
             self._surveyed[view.digest] = weight * view.mean_embedding(best)
         peaks = np.array([peak(self.similarities(view, view)) for view in wholes])
-        self._typical = _typical(peaks[is_likely])
-        self.frequency = (int(np.sum(peaks > self.threshold)) + 1) / (len(peaks) + 2)
+        threshold = self._threshold(_typical(peaks[is_likely]))
+        is_shown = np.minimum(peaks, [self.ceiling(view) for view in wholes]) > threshold
+        self.frequency = (int(is_shown.sum()) + 1) / (len(peaks) + 2)  # Laplace's rule
+        # If nearly every photo shows the class, a doubtful one probably does too.
+        self.threshold = threshold - float(np.interp(self.frequency, p.common, (0, p.leniency)))
         return peaks
 
-    @property
-    def threshold(self) -> float:
-        """The peak that a photo needs."""
+    def _threshold(self, typical: float) -> float:
         constant, share = self._parameters.threshold
-        return min(constant + share * self._typical, self._parameters.highest_threshold)
+        return min(constant + share * typical, self._parameters.highest_threshold)
 
     def ceiling(self, view: View) -> float:
         """Return the highest peak that the marks allow a view.

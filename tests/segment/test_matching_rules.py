@@ -17,7 +17,7 @@ from maskwright.objects import Box, Category, Objects
 DOG = Category.numbered(1)
 GRID = 12, 20
 LEFT, RIGHT, BESIDE = np.s_[3:9, 2:7], np.s_[3:9, 12:17], np.s_[3:9, 7:11]
-DEFAULTS = MatchParameters(components=24, ridge=0.01, small_box=0)
+DEFAULTS = MatchParameters(components=24, ridge=0.01, small_box=0, close_call=0)
 GRASS, dog, NEW, OTHER = np.eye(8)[:4]
 
 
@@ -163,6 +163,29 @@ def test_a_close_call_is_not_learnt_from(margin, is_learnt):
     match = replace(before.matches[DOG], margin=margin)
     matcher.learn(views, replace(before, matches={DOG: match}), Objects([mask(RIGHT)]))
     assert (matcher.find(views).matches[DOG].strength > match.strength + 0.05) == is_learnt
+
+
+def test_a_close_call_is_present_only_if_nearly_all_photos_show_the_class():
+    target, usual, others = photo((RIGHT, turned(0.58), 1)), SAME * 6, [photo()] * 9
+    assert found(target, usual).any()
+    assert not found(target, usual + others).any() and not found(target, usual, leniency=0).any()
+
+
+def test_a_close_call_gets_a_second_look():
+    marked, small = photo((LEFT, dog, 1)), photo((np.s_[4:6, 4:7], turned(0.45), 1))
+    large = photo((np.s_[2:10, 4:16], dog, 1)).whole
+
+    class Zoomable(Views):
+        def zoom(self, box):
+            assert box.area < 60 and box & Box(4, 4, 7, 6) == Box(4, 4, 7, 6)
+            return large
+
+    for close_call in (0, 0.15):
+        parameters = replace(DEFAULTS, close_call=close_call)
+        matcher = Matcher(Projection([marked.whole, small.whole], parameters))
+        matcher.add_mark(marked, Objects([mask(LEFT)]))
+        finding = matcher.find(Zoomable(small.photo, small.whole, None, 0))
+        assert bool(finding.covers) == bool(close_call)
 
 
 def test_a_photo_does_not_vouch_for_itself():
