@@ -58,7 +58,8 @@ def grown(mask: np.ndarray, pixels: int) -> np.ndarray:
     far_side = ~mask[box] if pixels > 0 else mask[box]
     distance = cv2.distanceTransform(far_side.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     result = np.zeros_like(mask)
-    result[box] = distance <= pixels if pixels > 0 else distance > -pixels
+    limit = (pixels**2 + 0.5) ** 0.5  # between two possible distances, as OpenCV's are rounded
+    result[box] = distance < limit if pixels > 0 else distance > limit
     return result
 
 
