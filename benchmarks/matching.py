@@ -3,8 +3,8 @@
     python benchmarks/matching.py DATA [--rules NAME ...] [--half tuned|other] [--sam]
 
 To measure the matcher alone, and quickly, its covers are enlarged without SAM 2.1, unless you give
---sam. Those IoUs are far below the main job's. Four photos that lack the object are mixed into every
-set. DATA holds multiview/, icoseg/, davis/ and VOCdevkit/.
+--sam. Those IoUs are far below the main job's. Four photos that lack the object are mixed into
+every set. DATA holds multiview/, icoseg/, davis/ and VOCdevkit/.
 """
 
 import argparse
@@ -27,16 +27,14 @@ from maskwright.objects import Object, Objects
 from maskwright.pipelines.predictor import Predictor
 from maskwright.pipelines.segment import Segmenter
 
-STRANGERS = 4
 WITHOUT = {
     "nothing": {},
-    "learning": {"learnt_margin": 2.0},
+    "learning": {},
     "order": {},
     "level": {"least_level": 0.0},
     "patches": {"patch_similarity": -1.0},
     "regions": {"region_similarity": (0, 0)},
     "sameness": {"same_object": (-1, 0)},
-    "likeness": {"class_similarity": 0.0},
     "survey": {"survey_weight": 0.0},
     "threshold": {"threshold": (0.45, 0.0)},
     "marks": {"most_gain": 1.0},
@@ -44,7 +42,6 @@ WITHOUT = {
     "second look": {"close_call": 0.0},
     "strength": {"full_strength": (1e-3, 1e-3)},
     "zoom": {"small_box": 0.0},
-    "gate": {"learnt_margin": -1.0},
     "colours": {"colour_weight": 0.0, "colour_share": 0.0},
 }
 
@@ -69,6 +66,11 @@ class Unordered(Matcher):
         return 0 * super().survey(wholes)
 
 
+class Unteachable(Matcher):
+    def learn(self, *_: object) -> None:
+        """It learns from marks alone."""
+
+
 class Ablated(Segmenter):
     rule, has_sam = "nothing", False
 
@@ -77,17 +79,17 @@ class Ablated(Segmenter):
         inputs = MatchParameters(colour_weight=parameters.colour_weight)  # so that it is made once
         projection = copy(self.gallery.projection(sample, inputs))
         projection.parameters = parameters
-        matcher = (Unordered if self.rule == "order" else Matcher)(projection)
+        matcher = {"order": Unordered, "learning": Unteachable}.get(self.rule, Matcher)(projection)
         return Predictor(matcher, self.outliner.fresh() if self.has_sam else Enlarger())
 
 
-def sets(data: Path, half: str | None) -> Iterator[tuple[str, int, list, list]]:
+def sets(data: Path, half: str | None, extra: int) -> Iterator[tuple[str, int, list, list]]:
     """Yield each set's collection, its number of marks, its photos and their true labels."""
     random = np.random.default_rng(0)
     folders = [f for c in ("multiview", "icoseg", "davis") for f in sorted((data / c).iterdir())]
     for number, folder in enumerate(folders):
         others = random.permutation([str(f / "images") for f in folders if f != folder])
-        paths = [random.choice(sorted(Path(other).iterdir())) for other in others[:STRANGERS]]
+        paths = [random.choice(sorted(Path(other).iterdir())) for other in others[:extra]]
         if half in (None, ("tuned", "other")[number % 2]):
             photos, truths = map(list, zip(*load_set(folder), strict=True))
             yield "objects", 1, photos + [read_photo(path) for path in paths], truths
@@ -96,7 +98,7 @@ def sets(data: Path, half: str | None) -> Iterator[tuple[str, int, list, list]]:
         if half in (None, "tuned" if name in TUNED else "other"):
             pairs = [one.truth() for one in shown]
             truths = [np.where(scored, found.class_map() > 0, 255) for found, scored in pairs]
-            paths = [one.path for one in shown] + strangers[:STRANGERS]
+            paths = [one.path for one in shown] + strangers[:extra]
             yield "classes", 3, [read_photo(path) for path in paths], truths
 
 
@@ -106,10 +108,11 @@ def main() -> None:
     parser.add_argument("--rules", nargs="+", choices=WITHOUT, default=list(WITHOUT))
     parser.add_argument("--half", choices=["tuned", "other"], help="default: all sets")
     parser.add_argument("--sam", action="store_true", help="outline as the main job does")
+    parser.add_argument("--strangers", type=int, default=4, help="photos that lack the object")
     parser.add_argument("--only", choices=["objects", "classes"], help="default: both")
     args = parser.parse_args()
     table: dict[str, dict[str, list]] = defaultdict(lambda: defaultdict(list))
-    for collection, count, photos, truths in sets(args.data, args.half):
+    for collection, count, photos, truths in sets(args.data, args.half, args.strangers):
         if args.only not in (None, collection):
             continue
         segmenter = Ablated(photos, device="cpu")
@@ -122,7 +125,7 @@ def main() -> None:
                 [
                     np.mean([iou(masks[i] * (truths[i] != 255), truths[i] == 1) for i in own]),
                     np.mean([not masks[i].any() for i in own]),
-                    np.mean([not masks[i].any() for i in range(len(truths), len(photos))]),
+                    np.mean([not masks[i].any() for i in range(len(truths), len(photos))] or 1),
                 ]
             )
     titles = [f"{name}: IoU | empty | others empty" for name in table[args.rules[0]]]

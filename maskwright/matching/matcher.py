@@ -118,7 +118,7 @@ class Matcher:
         matches = {kind: finding.matches[kind] for kind in objects.categories.values()}
         for kind, match in matches.items():
             self.prototypes[kind].observe(match.evidence, match.strength)
-        if any(match.margin > self.parameters.learnt_margin for match in matches.values()):
+        if any(match.margin > 0 for match in matches.values()):
             boxes = {finding.view: finding.box, views.whole: Box.whole(objects.shape)}
             for view, box in boxes.items():
                 self._learn(view, class_covers(objects, box, view.grid), is_mark=False)
@@ -190,9 +190,6 @@ class Matcher:
             view, outbid(own, best), prototype.colour_share
         )
         likeness = (similarities / max(top, 1e-6)).clip(-1, 1)
-        if p.class_similarity:  # the regression also responds to things that no mark shows
-            lacking = (1 - likeness / p.class_similarity).clip(0, 1)
-            scores = scores * (1 - (1 - prototype.sameness) * lacking)
         cover, strength = calibrate(scores, p.least_level)
         cover = prototype.drop_dissimilar_regions(view, cover)
         clarity = prototype.clarity(strength)

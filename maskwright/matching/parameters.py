@@ -24,8 +24,6 @@ class MatchParameters:
             share of the best region's: in a set of one kind, and in a set of one object.
         twin_similarity: A mark's background patch that is this similar to its object is a twin's.
         twin_share: A twin counts if it has this share of the object's patches.
-        class_similarity: In a set of one kind, a patch loses score if its similarity to the class
-            is under this share of the photo's peak.
         full_strength: A score of the regression that is under this share of the set's typical one
             weakens the evidence of presence: in a set of one kind, and in a set of one object.
         likely_share: A surveyed photo is likely to show the class if its peak is over this share of
@@ -38,7 +36,6 @@ class MatchParameters:
         highest_threshold: The most that is ever asked.
         common, leniency: The threshold falls by up to `leniency` as the share of the photos that
             show the class goes from the first number to the second.
-        learnt_margin: A prediction whose peak exceeds the threshold by less is not learnt from.
         small_box: An object whose box has less than this share of the photo is always zoomed in on.
         close_call: A photo whose peak falls short by less than this gets a second, closer look.
         zoom_cover: The zoomed view holds the patches with more cover than this.
@@ -57,7 +54,6 @@ class MatchParameters:
     region_similarity: tuple[float, float] = (0.68, 0.83)
     twin_similarity: float = 0.7
     twin_share: float = 0.25
-    class_similarity: float = 0.62
     full_strength: tuple[float, float] = (0.27, 0.4)
     likely_share: float = 0.55
     likely_peak: float = 0.45
@@ -68,7 +64,6 @@ class MatchParameters:
     highest_threshold: float = 0.62
     common: tuple[float, float] = (0.75, 0.87)
     leniency: float = 0.06
-    learnt_margin: float = 0.05
     small_box: float = 0.04
     close_call: float = 0.15
     zoom_cover: float = 0.35

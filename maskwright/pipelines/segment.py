@@ -109,11 +109,7 @@ class Segmenter:
         parameters = self.matching
         if self.instances and not self.track:  # each instance is judged later, in any colour
             parameters = replace(
-                parameters,
-                region_similarity=(0, 0),
-                class_similarity=0,
-                colour_share=0,
-                twin_share=inf,
+                parameters, region_similarity=(0, 0), colour_share=0, twin_share=inf
             )
         matcher = Matcher(self.gallery.projection(sample, parameters), self.everywhere)
         if self.instances:

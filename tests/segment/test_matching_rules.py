@@ -72,7 +72,7 @@ RULES = {
             "learnt": [photo((RIGHT, turned(similarity), 2)) for similarity in (0.8, 0.7, 0.6)],
             "region_similarity": (0, 0),
         },
-        {"learnt_margin": 2},
+        {"learnt_weight": 0},
         mask(LEFT, RIGHT),
     ),
     "colour tells the object from a background of the same features": (
@@ -102,16 +102,6 @@ RULES = {
         {"target": photo((LEFT, dog, 1), (RIGHT, dog, 2)), "learnt": VARIED},
         {"same_object": (-1, 0)},
         mask(LEFT, RIGHT),
-    ),
-    "a new thing that is unlike the kind is left out": (
-        {
-            "target": photo((LEFT, dog, 1), (BESIDE, (dog, turned(0.2, OTHER)), 1)),
-            "learnt": VARIED,
-            "same_object": (0.9, 1),
-            "patch_similarity": -1,
-        },
-        {"class_similarity": 0},
-        mask(LEFT),
     ),
     "a faint trace is no object": (
         {"target": photo((RIGHT, FAINT, 0))},
@@ -154,8 +144,8 @@ def test_other_photos_show_what_a_kind_has_in_common():
     assert (surveyed[:-1] > alone[:-1]).all() and surveyed[-1] < alone[-1]
 
 
-@pytest.mark.parametrize(("margin", "is_learnt"), [(0.01, False), (0.2, True)])
-def test_a_close_call_is_not_learnt_from(margin, is_learnt):
+@pytest.mark.parametrize(("margin", "is_learnt"), [(-0.01, False), (0.2, True)])
+def test_only_a_photo_with_enough_evidence_is_learnt_from(margin, is_learnt):
     marked, views = photo((LEFT, dog, 1)), photo((RIGHT, turned(0.6), 2))
     matcher = Matcher(Projection([marked.whole, views.whole], DEFAULTS))
     matcher.add_mark(marked, Objects([mask(LEFT)]))
