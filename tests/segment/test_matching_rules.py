@@ -47,7 +47,7 @@ def mask(*places):
     return result
 
 
-def found(target, learnt=(), marked=None, everywhere=False, **changes):
+def found(target, learnt=(), marked=None, everywhere=False, learns=True, **changes):
     """Mark a dog on the left, learn from some photos, and return the mask of `target`."""
     marked = marked or photo((LEFT, dog, 1))
     sample = [views.whole for views in (marked, target, *learnt)]
@@ -57,7 +57,8 @@ def found(target, learnt=(), marked=None, everywhere=False, **changes):
     for views in (*learnt, target):
         finding = matcher.find(views)
         result = finding.covers.get(DOG, np.zeros(GRID)) > 0.5
-        matcher.learn(views, finding, Objects.from_labels(result.view(np.uint8)))
+        if learns:
+            matcher.learn(views, finding, Objects.from_labels(result.view(np.uint8)))
     return result
 
 
@@ -72,7 +73,7 @@ RULES = {
             "learnt": [photo((RIGHT, turned(similarity), 2)) for similarity in (0.8, 0.7, 0.6)],
             "region_similarity": (0, 0),
         },
-        {"learnt_weight": 0},
+        {"learns": False},
         mask(LEFT, RIGHT),
     ),
     "colour tells the object from a background of the same features": (
