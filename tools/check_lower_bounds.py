@@ -14,7 +14,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TEST_TOOLS = ["httpx", "pytest", "supervision"]
+TEST_TOOLS = ["httpx", "pycolmap", "pytest", "supervision"]
 
 
 def oldest(pyproject: str) -> list[str]:
