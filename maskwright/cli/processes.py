@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 from maskwright.errors import InputError
+from maskwright.models.process_group import leave_group
 
 T = TypeVar("T")
 
@@ -62,6 +63,4 @@ def from_first(step: Callable[[], T]) -> T:
 def part() -> None:
     """Leave the other processes, after the last `gather`."""
     if process_count() > 1:
-        import torch.distributed as distributed
-
-        distributed.destroy_process_group()
+        leave_group()

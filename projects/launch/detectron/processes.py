@@ -14,6 +14,7 @@ from detectron2.utils import comm
 from torch import distributed
 
 from maskwright.errors import InputError
+from maskwright.models.process_group import leave_group
 
 from .config import import_plugins
 from .data import register_coco_files
@@ -54,7 +55,7 @@ def _in_group(
     comm._LOCAL_PROCESS_GROUP = machines[rank // local]
     result = _run(job, cfg, args)
     comm.synchronize()
-    distributed.destroy_process_group()
+    leave_group()
     return result
 
 

@@ -13,6 +13,7 @@ from mmengine.registry import MODEL_WRAPPERS
 from mmengine.runner import Runner
 
 from maskwright.models.devices import checked_device
+from maskwright.models.process_group import leave_group
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -34,7 +35,7 @@ class PortableRunner(Runner):
             torch.cuda.set_device(self.device)
         if self.launcher == "pytorch" and self.device.type == "cpu" and not is_distributed():
             torch.distributed.init_process_group("gloo")
-            atexit.register(torch.distributed.destroy_process_group)
+            atexit.register(leave_group)
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: torch.nn.Module) -> torch.nn.Module:
