@@ -91,7 +91,10 @@ def _positions(sam: Any, cells: Tensor) -> tuple[Tensor, ...]:
     """From the cells' centres, (h, w, 2) from 0 to 1, make the position table of each step."""
     height, width = cells.shape[:2]
     hiera = sam.vision_encoder.backbone
-    background = interpolate(hiera.pos_embed, (4 * height, 4 * width), mode="bicubic")
+    # Bicubic enlarging is linear and separable, and far quicker as two products.
+    eye = torch.eye(7).to(cells)[None, None]
+    down, across = (interpolate(eye, (4 * n, 7), mode="bicubic")[0, 0] for n in (height, width))
+    background = down @ hiera.pos_embed @ across.T
     windows = hiera.pos_embed_window.repeat(1, 1, height // 2, width // 2)
     everywhere = torch.ones_like(cells[None, ..., 0], dtype=torch.bool)
     sines = [

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from maskwright.models.sam import CELL, STEP, Embedding, Sam
-from maskwright.objects import Box
-from maskwright.resampling import shrink, shrunk
+from maskwright.objects import Box, Object
+from maskwright.regions import dilated
+from maskwright.resampling import resize, shrink, shrunk
 
 LEAST_CELLS = 300  # with fewer, the network no longer recognises objects
 MOST_ZOOM = 3.0  # enlarging a photo further shows nothing new
@@ -72,6 +73,19 @@ def shared_crops(boxes: Mapping[Key, Box], cells: float) -> list[tuple[Box, floa
         groups[i] = groups[i][0] | box, groups[i][1] + keys
     work = len(groups) * ENCODING + len(boxes) * (1 - ENCODING)
     return [(box, max(cells / sqrt(work), LEAST_CELLS), keys) for box, keys in groups]
+
+
+def painted_out(photo: np.ndarray, items: Sequence[Object]) -> np.ndarray:
+    """Return a photo in which smooth colours from the surroundings replace some objects."""
+    photo = photo.copy() if items else photo
+    for item in items:
+        box = item.box.widened(sqrt(item.box.area) / 10 + 2, photo.shape)
+        mask = dilated(item.mask_in(box), 2)
+        small = shrink(box.of(photo), 48)
+        holes = resize(mask * np.uint8(255), *small.shape[:2])
+        paint = resize(cv2.inpaint(small, holes, 3, cv2.INPAINT_TELEA), *box.shape)
+        box.of(photo)[mask] = paint[mask]
+    return photo
 
 
 def outline_length(mask: np.ndarray) -> float:

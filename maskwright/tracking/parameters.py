@@ -82,6 +82,7 @@ class TrackParameters:
             still holds an object that passes behind something.
         inertia: The share of an object's velocity that it keeps from frame to frame.
         crossing: Two objects cross if this share of each one's expected mask lies on the other's.
+        look_ahead: Objects that touch already cross, if they will within this many frames.
         crossing_inertia: The inertia of the velocity that carries an object through a crossing.
         crossing_pull: During a crossing, how far an object moves towards its mask.
         memories: How many of the latest frames are remembered beside the mark, up to 6.
@@ -90,8 +91,10 @@ class TrackParameters:
         steady: Motion is evidence about a lone object only if this share of it lay where it was
             expected, in each of the latest frames. Beating wings would otherwise be cut off.
         settling: How much of that share an object wins back in a frame.
-        same_outline: If the outlines of two objects have this IoU, one hides the other.
+        same_outline, same_place: One object hides another, if their outlines and their expected
+            masks have these IoUs.
         stray: An outline is questioned if this share of the expected area lies elsewhere.
+        clear: An object is asked for again only if this share of it should be clear of others.
         patience: For this many frames, a hidden object is looked for where it is expected.
         extensions, cut_share: As for outlining.
         sure_presence: With this logit of presence, the network overrules the matcher's doubt.
@@ -105,6 +108,7 @@ class TrackParameters:
     shrinking: float = 0.95
     inertia: float = 0.5
     crossing: float = 0.1
+    look_ahead: int = 6
     crossing_inertia: float = 0.85
     crossing_pull: float = 0.2
     memories: int = 6
@@ -113,7 +117,9 @@ class TrackParameters:
     steady: float = 0.65
     settling: float = 0.03
     same_outline: float = 0.85
+    same_place: float = 0.5
     stray: float = 0.4
+    clear: float = 0.2
     patience: int = 6
     extensions: int = 2
     cut_share: float = 0.04

@@ -8,6 +8,7 @@ import numpy as np
 from maskwright.objects import Object
 
 SURE = 4.0  # a logit
+STRAY = 4  # a stray piece lies this many times more on other objects than on its own
 
 
 def pieces(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -52,6 +53,14 @@ def missed(found: np.ndarray, outlined: np.ndarray, width: int, share: float) ->
     rest = cv2.morphologyEx((found & ~outlined).view(np.uint8), cv2.MORPH_OPEN, disc)
     numbers, areas = pieces(rest)
     return (areas > share * np.count_nonzero(found))[numbers]
+
+
+def without_strays(logits: np.ndarray, own: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Remove each piece that lies where `others` are due, and hardly in the object's `own` place."""
+    numbers, areas = pieces(logits > 0)
+    ours, theirs = (np.bincount(numbers[one], minlength=len(areas)) for one in (own, others & ~own))
+    is_stray = (theirs > STRAY * np.maximum(ours, areas / 16)) & (areas > 0)
+    return np.where(is_stray[numbers], -logits, logits)
 
 
 def contested(logits: np.ndarray, priors: np.ndarray) -> np.ndarray:

@@ -79,6 +79,18 @@ class Track:
         sightings = enumerate([self.mark, *self.recent])
         return [(age, one.seen_from(box, self.centre)) for age, one in sightings]
 
+    def crosses(self, other: "Track") -> bool:
+        """Tell whether two objects overlap much, or touch and are on course to do so.
+
+        By then the one behind has lost a part, and its mask would seem to slow down.
+        """
+        p, ours, theirs = self.parameters, self.expected, other.expected
+        if not (ours & theirs).area:
+            return False
+        shifts = np.rint(np.outer(range(p.look_ahead), self._drift - other._drift)).astype(int)
+        ahead = (replace(ours, box=ours.box.shifted(x, y)) for x, y in shifts.tolist())
+        return any((one & theirs).area > p.crossing * max(ours.area, theirs.area) for one in ahead)
+
     def move_to(self, item: Object) -> None:
         """Take note of where the object is, when no other is in the way."""
         p, centre = self.parameters, centre_of(item)

@@ -16,9 +16,17 @@ from maskwright.regions import signed_distance
 from maskwright.resampling import resize
 from maskwright.threads import run_each
 from maskwright.tracking.carry import MarkedView
-from maskwright.tracking.crops import Crop, crop_around, cut_sides, detail, extended, shared_crops
+from maskwright.tracking.crops import (
+    Crop,
+    crop_around,
+    cut_sides,
+    detail,
+    extended,
+    painted_out,
+    shared_crops,
+)
 from maskwright.tracking.parameters import TrackParameters
-from maskwright.tracking.pieces import contested, exclusive
+from maskwright.tracking.pieces import contested, exclusive, without_strays
 from maskwright.tracking.prompts import deepest_point
 from maskwright.tracking.recall import Outline, candidates, remember, remember_mark
 from maskwright.tracking.track import Sighting, Track, centre_of
@@ -67,6 +75,8 @@ class Tracker:
         crossing = self._crossing(list(boxes))
         groups = run_each(partial(self._outline, frame), shared_crops(boxes, p.cells))
         seen = {item.id: (item, outline, crop) for group in groups for item, outline, crop in group}
+        for id, box in boxes.items():
+            seen |= {id: one for one in self._apart_from_others(frame, id, box, seen)}
         items = [item for item in exclusive([one[0] for one in seen.values()]) if item.box.area]
         visible = {item.id: item for item in items}
         for id, track in self.tracks.items():
@@ -90,7 +100,7 @@ class Tracker:
         trial.recent, self.tracks[id] = track.recent, trial
         least_presence = (1 - guess.score) * p.sure_presence
         box = crop_around(guess.box, frame.shape, p.search_margin, grain=0)
-        for item, outline, crop in self._outline(frame, (box, p.cells, [id])):
+        for item, outline, crop in self._outline(painted_out(frame, taken), (box, p.cells, [id])):
             least = min(item.area, guess.area) / 2
             item = reduce(sub, taken, item)
             is_known = outline.iou > p.trusted_iou and outline.presence > least_presence
@@ -116,20 +126,33 @@ class Tracker:
     def _crop(self, frame: np.ndarray, box: Box, cells: float, ids: list[int]) -> Crop:
         return Crop(self.sam, frame, box, cells * max(self._details[id] for id in ids))
 
+    def _apart_from_others(
+        self, frame: np.ndarray, id: int, box: Box, seen: dict[int, Seen]
+    ) -> list[Seen]:
+        """Outline an object again with its neighbours painted out, if most of it is missing.
+
+        The network may have taken its twin for it.
+        """
+        others = [one for key, (one, *_) in seen.items() if key != id and (one.box & box).area]
+        expected = self.tracks[id].expected
+        free = reduce(sub, others, expected).area
+        found = reduce(sub, others, seen[id][0]).area if id in seen else 0
+        if not others or free < self.parameters.clear * expected.area or 2 * found > free:
+            return []
+        again = self._outline(painted_out(frame, others), (box, self.parameters.cells, [id]))
+        again = [(reduce(sub, others, item), outline, crop) for item, outline, crop in again]
+        return [one for one in again if one[0].area > found]
+
     def _crossing(self, ids: list[int]) -> set[int]:
-        return {
-            item.id
-            for one, other in combinations([self.tracks[id].expected for id in ids], 2)
-            if (one & other).area > self.parameters.crossing * max(one.area, other.area)
-            for item in (one, other)
-        }
+        pairs = combinations(ids, 2)
+        return {id for a, b in pairs if self.tracks[a].crosses(self.tracks[b]) for id in (a, b)}
 
     def _outline(self, frame: np.ndarray, group: tuple[Box, float, list[int]]) -> list[Seen]:
         """Outline the objects that share a crop, which is extended if one goes on beyond it."""
         p, (box, cells, ids) = self.parameters, group
         for _ in range(1 + p.extensions):
             crop = self._crop(frame, box, cells, ids)
-            masks = {id: self._expected_in(crop, id) for id in ids}
+            masks = self._expected_in(crop, ids)
             outlines = {id: self._choose(crop, id, masks) for id in ids}
             outlines = {id: one for id, one in outlines.items() if one.presence > 0}
             if not outlines:
@@ -138,8 +161,7 @@ class Tracker:
             if not any(sides := cut_sides(union, box, frame.shape, p.cut_share)):
                 break
             box = extended(box, sides, frame.shape)
-        if len(outlines) > 1:
-            outlines = self._without_covered(outlines)
+        outlines = self._without_covered(outlines, masks)
         logits = np.stack([one.logits for one in outlines.values()])
         if len(outlines) > 1:
             logits = contested(logits, np.stack([_nearness(masks[id]) for id in outlines]))
@@ -156,20 +178,25 @@ class Tracker:
             seen.append((item, replace(outline, logits=own), crop))
         return [one for one in seen if one[0].box.area]
 
-    def _without_covered(self, outlines: dict[int, Outline]) -> dict[int, Outline]:
-        """Of twins that got the same outline, keep the one in front. The other is hidden."""
-        kept: dict[int, Outline] = {}
-        for id in sorted(outlines, key=lambda id: -self.tracks[id].in_view):
-            mask = outlines[id].logits > 0
-            if all(
-                iou(mask, one.logits > 0) < self.parameters.same_outline for one in kept.values()
-            ):
-                kept[id] = outlines[id]
+    def _without_covered(
+        self, outlines: dict[int, Outline], expected: dict[int, np.ndarray]
+    ) -> dict[int, Outline]:
+        """If twins are due in one place and got one outline, leave it to the one in front."""
+        p, kept = self.parameters, dict(outlines)
+        for front, back in combinations(sorted(kept, key=lambda id: -self.tracks[id].in_view), 2):
+            is_same = iou(outlines[front].logits > 0, outlines[back].logits > 0) > p.same_outline
+            if front in kept and is_same and iou(expected[front], expected[back]) > p.same_place:
+                kept.pop(back, None)
         return kept
 
-    def _expected_in(self, crop: Crop, id: int) -> np.ndarray:
-        mask = self.tracks[id].expected.mask_in(crop.box)
-        return cv2.resize(mask.view(np.uint8), crop.logits_shape[::-1]).view(bool)
+    def _expected_in(self, crop: Crop, ids: list[int]) -> dict[int, np.ndarray]:
+        """Return the expected masks of `ids`, and of the other objects that are due in a crop."""
+        masks = {
+            id: track.expected.mask_in(crop.box).view(np.uint8)
+            for id, track in self.tracks.items()
+            if id in ids or (track.unseen <= 1 and (track.expected.box & crop.box).area)
+        }
+        return {id: cv2.resize(one, crop.logits_shape[::-1]) > 0 for id, one in masks.items()}
 
     def _choose(self, crop: Crop, id: int, expected: dict[int, np.ndarray]) -> Outline:
         """Outline one object, with its motion as evidence.
@@ -177,23 +204,24 @@ class Tracker:
         The network cannot tell twins apart. So if much of its outline strays from where the object
         should be, it is asked again with a click on that place and one against the stray part.
         """
-        p, own = self.parameters, expected[id]
-        recalled = self.sam.recall(crop.embedding, self.tracks[id].memories(crop.box))
+        p, track, own = self.parameters, self.tracks[id], expected[id]
+        others = np.any([own & False, *(one for key, one in expected.items() if key != id)], axis=0)
+        recalled = self.sam.recall(crop.embedding, track.memories(crop.box))
+        outlines = candidates(recalled, self.sam)
+        if track.steadiness < p.steady and not others.any():
+            return outlines[0]
 
         def merit(outline: Outline) -> float:
             return outline.iou + p.motion_weight * iou(outline.logits > 0, own)
 
-        outlines = candidates(recalled, self.sam)
-        if self.tracks[id].steadiness < p.steady and len(expected) == 1:
-            return outlines[0]
         best = max(outlines, key=merit)
-        stray = (best.logits > 0) & ~own
-        alone = own & (np.sum([*expected.values()], axis=0) == 1)
-        if best.presence < 0 or stray.sum() < p.stray * own.sum() or alone.sum() <= own.sum() / 5:
-            return best
-        clicks = np.concatenate([deepest_point(alone), deepest_point(stray, BACKGROUND)])[None]
-        others = [one for one in candidates(recalled, self.sam, clicks) if one.iou > p.trusted_iou]
-        return max([best, *others], key=merit)
+        stray, alone = (best.logits > 0) & ~own, own & ~others
+        is_astray = stray.sum() > p.stray * own.sum() and alone.sum() > p.clear * own.sum()
+        if best.presence > 0 and is_astray:
+            clicks = np.concatenate([deepest_point(alone), deepest_point(stray, BACKGROUND)])[None]
+            again = candidates(recalled, self.sam, clicks)
+            best = max([best, *(one for one in again if one.iou > p.trusted_iou)], key=merit)
+        return replace(best, logits=without_strays(best.logits, own, others))
 
     def _remember(self, item: Object, outline: Outline, crop: Crop) -> None:
         if outline.iou > self.parameters.trusted_iou:

@@ -101,3 +101,8 @@ def test_separate_photos_from_a_fixed_camera_are_not_frames(clip):
     places = np.random.default_rng(0).integers((30, 30), (290, 170), (12, 2)).tolist()
     frames, _ = clip([[(CUP, *place)] for place in places])
     assert not is_footage(frames)
+
+
+def test_large_twins_that_cross_slowly_do_not_bounce_off_each_other(clip):
+    frames, truths = clip([[(CAT, 116 + 5 * t, 98), (CAT, 204 - 5 * t, 102)] for t in range(18)])
+    assert_same(tracked(frames, {0: truths[0]}), truths, (16, 17), (1, 2))

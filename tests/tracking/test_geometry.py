@@ -1,10 +1,24 @@
 import numpy as np
 import pytest
 
-from maskwright.objects import Box, Objects
+from maskwright.objects import Box, Object, Objects
 from maskwright.pipelines.legs import legs, sources, with_distinct_ids
-from maskwright.tracking.crops import crop_around, cut_sides, encoded_size, shared_crops
-from maskwright.tracking.pieces import contested, missed, without_crumbs, without_specks
+from maskwright.tracking.crops import (
+    crop_around,
+    cut_sides,
+    encoded_size,
+    painted_out,
+    shared_crops,
+)
+from maskwright.tracking.parameters import TrackParameters
+from maskwright.tracking.pieces import (
+    contested,
+    missed,
+    without_crumbs,
+    without_specks,
+    without_strays,
+)
+from maskwright.tracking.track import Track
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -92,3 +106,35 @@ def test_objects_of_different_classes_do_not_share_an_id():
     classes = {9: [7], 0: [3, 3], 5: [7, 3], 7: []}
     marks = {at: Objects(np.ones((len(row), 2, 2)), row) for at, row in classes.items()}
     assert ids(marks) == ids(with_distinct_ids(marks)) == {0: [1, 2], 5: [3, 2], 7: [], 9: [3]}
+
+
+def test_only_a_piece_in_another_objects_place_is_a_stray():
+    logits = np.full((10, 40), -3, np.float32)
+    logits[2:8, 2:8] = logits[2:8, 14:20] = logits[2:8, 30:36] = 5
+    own, others = np.zeros((2, 10, 40), bool)
+    own[:, :9] = others[:, 6:19] = True
+    kept = without_strays(logits, own, others) > 0
+    assert np.array_equal(kept, (logits > 0) & ~np.isin(np.arange(40), range(14, 20)))
+
+
+def test_painting_out_hides_an_object_and_changes_nothing_else():
+    photo, mask = np.full((60, 90, 3), 100, np.uint8), np.zeros((60, 90), bool)
+    photo[20:40, 60:90], mask[20:40, 60:90], photo[5, 5] = 250, True, 0
+    painted = painted_out(photo, list(Objects([mask])))
+    assert np.abs(painted[mask].astype(int) - 100).max() < 15
+    assert np.array_equal(painted[:, :55], photo[:, :55]) and photo[30, 70, 0] == 250
+
+
+@pytest.mark.parametrize("speed, crosses", [(0, False), (5, True), (-5, False)])
+def test_objects_that_touch_cross_only_if_they_approach(speed, crosses):
+    def track(start, end):
+        before, now = (
+            Object.from_mask(1, None, np.ones((40, 40), bool), Box(x, 0, x + 40, 40))
+            for x in (start, end)
+        )
+        one = Track(before, None, TrackParameters())
+        one.advance()
+        one.move_to(now)
+        return one
+
+    assert track(50 - speed, 50).crosses(track(88, 88)) == crosses
