@@ -8,17 +8,21 @@ DATA/video holds SET/images and SET/masks. The first frame's mask is the mark.
 
 import argparse
 import resource
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Sequence
+from itertools import cycle, islice
 from pathlib import Path
 
+import cv2
 import numpy as np
 from captures import load_set
 from segment import PEERS, masks_by, scores_of
 
 from maskwright.metrics import iou
 from maskwright.objects import Box
-from maskwright.pipelines.segment import Segmenter
 from maskwright.resampling import resize
 
 Clip = tuple[list[np.ndarray], list[np.ndarray]]
@@ -70,27 +74,26 @@ def five(clip: Clip, quality: str) -> str:
     return f"{seconds[1] / seconds[0]:.2f}× the time of one, IoU {score:.3f} in the last frame"
 
 
-class Looped(Sequence):
-    """A clip at 1080p, played forwards and backwards for `count` frames."""
-
-    def __init__(self, frames: list[np.ndarray], count: int):
-        self.frames, self.count = frames + frames[-2:0:-1], count
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __getitem__(self, index):
-        return resize(self.frames[range(self.count)[index] % len(self.frames)], 1080, 1920)
-
-
-def long(clip: Clip, quality: str, count: int) -> None:
-    truths = Looped(clip[1], count)
-    segmenter = Segmenter(Looped(clip[0], count), quality=quality, device="cpu", track=True)
-    for result in segmenter.run({0: truths[0]}):
-        if (result.index + 1) % (count // 6) == 0:
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-            score = iou(result.mask > 0, truths[result.index] > 0)
-            print(f"{result.index + 1} frames: peak {peak:.2f} GB, IoU {score:.3f}", flush=True)
+def long(clip: Clip, quality: str, count: int) -> str:
+    """Run the command on a video file: the clip at 1080p, played to and fro for `count` frames."""
+    order = [*range(len(clip[0])), *range(len(clip[0]) - 2, 0, -1)]
+    with tempfile.TemporaryDirectory() as name:
+        video, prior, out = (Path(name, part) for part in ("clip.mp4", "0.png", "out"))
+        writer = cv2.VideoWriter(str(video), cv2.VideoWriter.fourcc(*"mp4v"), 25, (1920, 1080))
+        for index in islice(cycle(order), count):
+            writer.write(resize(clip[0][index][..., ::-1].copy(), 1080, 1920))
+        writer.release()
+        cv2.imwrite(str(prior), (resize(clip[1][0], 1080, 1920) > 0) * np.uint8(255))
+        command = ["segment", video, "--prior", prior, "-o", out, "--quality", quality]
+        subprocess.run([sys.executable, "-m", "maskwright", *command], check=True)
+        pairs = zip(sorted((out / "masks").rglob("*.png")), cycle(order))
+        scores = [
+            iou(resize(cv2.imread(str(path), 0), *clip[1][index].shape) > 127, clip[1][index] > 0)
+            for path, index in pairs
+        ]
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
+    first, last = np.mean(scores[: len(order)]), np.mean(scores[-len(order) :])
+    return f"{len(scores)} frames: peak {peak:.2f} GB, IoU {first:.3f} at first, {last:.3f} at last"
 
 
 def main() -> None:
@@ -117,7 +120,7 @@ def main() -> None:
             if args.five:
                 print(folder.name, name, "five objects:", five(clip, name))
             if args.long:
-                long(clip, name, args.long)
+                print(folder.name, name, long(clip, name, args.long))
             if not (args.twins or args.five or args.long):
                 start = time.perf_counter()
                 masks = masks_by(name, photos, truths[0], track=True)

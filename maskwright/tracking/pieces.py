@@ -56,7 +56,7 @@ def missed(found: np.ndarray, outlined: np.ndarray, width: int, share: float) ->
 
 
 def without_strays(logits: np.ndarray, own: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Remove each piece that lies where `others` are due, and hardly in the object's `own` place."""
+    """Remove each piece that lies where `others` are due, and hardly in its `own` place."""
     numbers, areas = pieces(logits > 0)
     ours, theirs = (np.bincount(numbers[one], minlength=len(areas)) for one in (own, others & ~own))
     is_stray = (theirs > STRAY * np.maximum(ours, areas / 16)) & (areas > 0)

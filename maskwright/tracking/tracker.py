@@ -76,7 +76,8 @@ class Tracker:
         groups = run_each(partial(self._outline, frame), shared_crops(boxes, p.cells))
         seen = {item.id: (item, outline, crop) for group in groups for item, outline, crop in group}
         for id, box in boxes.items():
-            seen |= {id: one for one in self._apart_from_others(frame, id, box, seen)}
+            if again := self._apart_from_others(frame, id, box, seen):
+                seen[id] = again
         items = [item for item in exclusive([one[0] for one in seen.values()]) if item.box.area]
         visible = {item.id: item for item in items}
         for id, track in self.tracks.items():
@@ -128,7 +129,7 @@ class Tracker:
 
     def _apart_from_others(
         self, frame: np.ndarray, id: int, box: Box, seen: dict[int, Seen]
-    ) -> list[Seen]:
+    ) -> Seen | None:
         """Outline an object again with its neighbours painted out, if most of it is missing.
 
         The network may have taken its twin for it.
@@ -138,10 +139,12 @@ class Tracker:
         free = reduce(sub, others, expected).area
         found = reduce(sub, others, seen[id][0]).area if id in seen else 0
         if not others or free < self.parameters.clear * expected.area or 2 * found > free:
-            return []
-        again = self._outline(painted_out(frame, others), (box, self.parameters.cells, [id]))
-        again = [(reduce(sub, others, item), outline, crop) for item, outline, crop in again]
-        return [one for one in again if one[0].area > found]
+            return None
+        painted = painted_out(frame, others)
+        for item, outline, crop in self._outline(painted, (box, self.parameters.cells, [id])):
+            if (item := reduce(sub, others, item)).area > found:
+                return item, outline, crop
+        return None
 
     def _crossing(self, ids: list[int]) -> set[int]:
         pairs = combinations(ids, 2)
