@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image
 
 from maskwright.arrays import fill_unscored, labels_in
-from maskwright.files.coco_results import decode_mask, read_image_names, read_results
+from maskwright.files.coco_results import decode_mask, read_image_names
+from maskwright.files.output import read_json
 from maskwright.metrics import iou
 
 Case = tuple[str, Path, np.ndarray, np.ndarray]  # group, photo, given mask, true mask
@@ -18,7 +19,7 @@ def maskrcnn(data: Path) -> Iterator[Case]:
     """Real detections of score 0.7 or more whose best true instance has IoU above 0.5."""
     voc = data / "VOCdevkit" / "VOC2012"
     names = read_image_names(data / "maskrcnn" / "images.json")
-    for entry in read_results(data / "maskrcnn" / "results.json"):
+    for entry in read_json(data / "maskrcnn" / "results.json"):
         if entry["score"] >= 0.7:
             photo = voc / "JPEGImages" / names[str(entry["image_id"])]
             truth = Image.open(voc / "SegmentationObject" / f"{photo.stem}.png")

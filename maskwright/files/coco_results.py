@@ -15,11 +15,6 @@ from maskwright.objects import Box
 Entry = dict[str, Any]
 
 
-def read_results(path: Path) -> list[Entry]:
-    """Return the entries of a results file, in order."""
-    return entries_of(read_json(path), path)
-
-
 def entries_of(document: Any, path: Path) -> list[Entry]:
     """Return the entries of a list of results, or the annotations of a data set."""
     is_data_set = isinstance(document, dict) and "images" in document
