@@ -1,6 +1,6 @@
 """Alpha from a hard mask, for a picture of up to about a megapixel.
 
-No trimap says how wide the soft band is. Bands of three widths each explain every pixel near the
+No trimap says how wide the soft band is. Bands of four widths each explain every pixel near the
 outline as a mixture of two colours, and each counts as far as its explanation fits. A pixel then
 leaves the mask's value only by what exceeds a doubt, which grows with its distance from the outline
 and is small where its neighbours leave too. So hair gets a wide band, and a hard edge a narrow one.
@@ -24,33 +24,42 @@ class MatteParameters:
         reach: How far from the outline a pixel may be soft.
         strand: How far it may be, where a hair has been followed to the end of that reach.
         bands: For each band, its half width, the cell in which it gathers colours, and its weight.
+        wide_band: The same for a band that spans a mass of hair. It counts only where the pure
+            pixels of both sides are near, as those far away say nothing about a hole or a twig.
         found_band: The cell and weight of a last band: the pixels that the others found soft.
         noise: The least deviation of a colour.
         contrast: The squared contrast, in variances, at which a band has the weight given for it.
         firmness: The pull of the mixtures against the matting Laplacian.
         doubt: The change of alpha that is put down to noise, one pixel from the outline.
         hair: The mean change around a pixel that halves its doubt.
-        clutter: Further doubt for each pixel of distance outside the mask. Among shelves or twigs,
-            lines of the object's colour are seldom its hairs.
+        clutter: Further doubt for each pixel of distance from the outline. Among shelves or twigs,
+            lines of the object's colour are seldom its hairs, and its stripes are seldom gaps.
         plain: The squared contrast with the wider background at which that doubt falls to 1/e.
+        fringe: That contrast leaves out the pixels this near the outline, or hair would be clutter.
+        span: The distance between the wide band's two sides at which its weight is halved.
+        distinct: The squared contrast at which the wide band has a quarter of its weight.
     """
 
     reach: int = 20
     strand: int = 100
-    bands: tuple[tuple[float, int, float], ...] = ((1.2, 2, 5.0), (4, 4, 1.2), (12, 8, 1.2))
+    bands: tuple[tuple[float, int, float], ...] = ((1.2, 2, 3.5), (4, 4, 1.2), (12, 8, 1.2))
+    wide_band: tuple[float, int, float] = (30, 16, 0.7)
     found_band: tuple[int, float] = (4, 2.5)
     noise: float = 3.0
     contrast: float = 150.0
     firmness: float = 0.6
-    doubt: float = 0.095
+    doubt: float = 0.07
     hair: float = 0.03
     clutter: float = 0.25
     plain: float = 12.0
+    fringe: float = 8.0
+    span: float = 80.0
+    distinct: float = 30.0
 
 
 DEFAULTS = MatteParameters()
 LAPLACIAN_NOISE = 0.35
-OPACITY = 1.03  # an object's rim is seldom quite the colour of its inside
+OPACITY = 1.015  # an object's rim is seldom quite the colour of its inside
 FAINTEST = 0.08  # the least alpha that joins a hair to its object
 _WIDE_CELL = 24
 _AROUND = np.ones((3, 3), np.uint8)
@@ -63,14 +72,18 @@ def estimate_alpha(
     p, mask = parameters, prior > 0.5
     if mask.all() or not mask.any():
         return prior
-    inner, outer = (cv2.distanceTransform(m.view(np.uint8), cv2.DIST_L2, 5) for m in (mask, ~mask))
+    inner, outer = _distance_to(~mask), _distance_to(mask)
     near = inner + outer < p.reach
     alpha = _attached(_in_band(photo, prior, inner, outer, near, p), prior)
     tips = (alpha > 0.2) & (outer > p.reach - 2)
     if not tips.any():
         return alpha
-    beyond = cv2.distanceTransform((~tips).view(np.uint8), cv2.DIST_L2, 3) < p.strand - p.reach
+    beyond = _distance_to(tips) < p.strand - p.reach
     return _attached(_in_band(photo, prior, inner, outer, near | (beyond & ~mask), p), prior)
+
+
+def _distance_to(region: np.ndarray) -> np.ndarray:
+    return cv2.distanceTransform((~region).view(np.uint8), cv2.DIST_L2, 5).clip(max=1e4)
 
 
 def _attached(alpha: np.ndarray, prior: np.ndarray) -> np.ndarray:
@@ -91,9 +104,14 @@ def _in_band(
 ) -> np.ndarray:
     """Estimate the `free` pixels. `inner` and `outer` are distances from the outline."""
     band = np.flatnonzero(free)
-    estimate = _Estimate(photo, prior, band, inner.flat[band] + outer.flat[band] - 0.5, p)
+    estimate = _Estimate(photo, prior, band, inner, outer, p)
     for width, cell, weight in p.bands:
         estimate.add(inner > width + 0.5, outer > width + 0.5, cell, weight)
+    width, cell, weight = p.wide_band
+    front, back = inner > width, outer > width
+    span = _distance_to(front).flat[band] + _distance_to(back).flat[band]
+    share = (estimate.contrast / (estimate.contrast + p.distinct)) ** 2 / (1 + (span / p.span) ** 6)
+    estimate.add(front, back, cell, weight * share)
     alpha = estimate.beyond_doubt(estimate.mean())
     front, back = (cv2.erode(m.view(np.uint8), _AROUND) > 0 for m in (alpha > 0.9, alpha < 0.1))
     estimate.add(front, back, *p.found_band)
@@ -111,27 +129,31 @@ class _Estimate:
         photo: np.ndarray,
         prior: np.ndarray,
         band: np.ndarray,
-        distance: np.ndarray,
+        inner: np.ndarray,
+        outer: np.ndarray,
         parameters: MatteParameters,
     ):
+        distance = inner.flat[band] + outer.flat[band] - 0.5
         self.photo, self.prior, self.band, self.distance = photo, prior, band, distance
         self.parameters, self.given = parameters, prior.flat[band]
         self.total, self.certainty = self.given.copy(), np.ones_like(self.given)
-        mask = prior > 0.5
-        contrast = unmix(
-            photo, mask, ~mask, band, self.given, _WIDE_CELL, parameters.noise
+        front, back = (side > min(parameters.fringe, side.max() / 2) for side in (inner, outer))
+        self.contrast = unmix(
+            photo, front, back, band, self.given, _WIDE_CELL, parameters.noise
         ).contrast
-        per_pixel = parameters.clutter * np.exp(-contrast / parameters.plain) * (self.given < 0.5)
+        per_pixel = parameters.clutter * np.exp(-self.contrast / parameters.plain)
         self.clutter = per_pixel * np.maximum(distance - 1.5, 0)
 
-    def add(self, front: np.ndarray, back: np.ndarray, cell: int, weight: float) -> None:
+    def add(
+        self, front: np.ndarray, back: np.ndarray, cell: int, weight: float | np.ndarray
+    ) -> None:
         """Add the mixtures of the colours in `front` and in `back`, if both have pixels."""
         if front.any() and back.any():
             p = self.parameters
             alpha, contrast, misfit = unmix(
                 self.photo, front, back, self.band, self.given, cell, p.noise
             )
-            trust = weight * (self.distance * contrast / p.contrast) ** 1.35 / (1 + misfit) ** 1.1
+            trust = weight * (self.distance * contrast / p.contrast) ** 1.35 / (1 + misfit) ** 1.3
             self.total += trust * alpha
             self.certainty += trust
 

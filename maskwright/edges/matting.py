@@ -10,14 +10,17 @@ import cv2
 import numpy as np
 
 from maskwright.edges.alpha import DEFAULTS, estimate_alpha
-from maskwright.edges.mixtures import interpolate, nearby_means
+from maskwright.edges.mixtures import cholesky, colour_model, gaussian_at, interpolate, whitened
 from maskwright.objects import Box
 from maskwright.resampling import shrunk
 from maskwright.threads import compiled, run_ranges
 
 WORKING_PIXELS = 1_000_000
 LENS = 0.7  # the blur of a hard edge, in pixels
-NOISE = 12.0  # grey levels: the least deviation of either side's colour
+NOISE = 3.0  # grey levels: the least deviation of either side's colour
+ALPHA_NOISE = 0.08  # the deviation of a soft pixel's alpha
+PURE = 0.975  # a side's colour is learnt from pixels that have more of it than this
+SIDE_DECAY = 0.1  # the weight of such pixels that are twice as far away
 FAINT = 30.0  # grey levels: between colours nearer than this, full-size detail counts for little
 
 
@@ -49,53 +52,73 @@ def _soften(rgba: np.ndarray, photo: np.ndarray, mask: np.ndarray, shrinkage: fl
     softness = (2 * softness - 1.5).clip(0, 1) if shrinkage > 1 else np.ones_like(alpha)
     is_soft = (np.minimum(alpha, prior) < 0.998) & (np.maximum(alpha, prior) > 0.002)
     cells = np.argwhere(cv2.dilate(is_soft.view(np.uint8), around))
-    colours = small.astype(np.float32)
-    maps = cv2.merge([alpha, softness, colours])
-    run_ranges(_finish, len(cells), cells, maps, side_colours(colours, alpha), rgba)
+    maps = cv2.merge([alpha, softness, small.astype(np.float32)])
+    sides = (_side_colours(small, share) for share in (alpha, 1 - alpha))
+    run_ranges(_finish, len(cells), cells, maps, *sides, rgba)
 
 
-def side_colours(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    """Describe the nearest pure pixels of the object and of the background, at half the size.
-
-    Returns (h, w, 8): the object's mean colour and its variance, then the background's.
-    """
-    height, width = ((side + 1) // 2 for side in alpha.shape)
-    terms = cv2.merge([np.ones_like(alpha), colours, np.einsum("...c,...c", colours, colours)])
-    sides = []
-    for share in (alpha, 1 - alpha):
-        weight = np.maximum(8 * share - 7, 0) ** 2 + 1e-4 * share * share
-        means = nearby_means(cv2.resize(terms * weight[..., None], (width, height)))
-        means[..., 3] += NOISE**2 - np.einsum("...c,...c", means[..., :3], means[..., :3])
-        sides.append(means)
-    return np.concatenate(sides, axis=2)
+def _side_colours(photo: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """Describe a side's nearest pure pixels. Mixed ones serve only if it has none at all."""
+    weights = np.maximum((share - PURE) / (1 - PURE), 0) ** 2 + 1e-12 * (share > 0.5)
+    return colour_model(photo, weights, 2, SIDE_DECAY)
 
 
 @partial(compiled, fastmath=True, error_model="numpy")
 def _finish(
-    start: int, stop: int, cells: np.ndarray, maps: np.ndarray, sides: np.ndarray, rgba: np.ndarray
+    start: int,
+    stop: int,
+    cells: np.ndarray,
+    maps: np.ndarray,
+    fronts: np.ndarray,
+    backs: np.ndarray,
+    rgba: np.ndarray,
 ) -> None:
     """Decide the alpha and the colour of the pixels in each of the working size's `cells`."""
     (rows, columns, _), (height, width, _) = maps.shape, rgba.shape
-    small, side = np.empty(5), np.empty(8)
+    small, front, back, total = np.empty(5), np.empty(9), np.empty(9), np.empty(6)
     for cell in range(start, stop):
         row, column = cells[cell, 0], cells[cell, 1]
         for y in range(row * height // rows, (row + 1) * height // rows):
             for x in range(column * width // columns, (column + 1) * width // columns):
-                down, across = (y + 0.5) / height, (x + 0.5) / width
-                interpolate(maps, down * rows, across * columns, small)
-                interpolate(sides, down * sides.shape[0], across * sides.shape[1], side)
+                down, across = (y + 0.5) / height * rows, (x + 0.5) / width * columns
+                interpolate(maps, down, across, small)
+                gaussian_at(fronts, down / 2, across / 2, front)
+                gaussian_at(backs, down / 2, across / 2, back)
                 detail, contrast = 0.0, FAINT**2
                 for c in range(3):
-                    detail += (rgba[y, x, c] - small[2 + c]) * (side[c] - side[4 + c])
-                    contrast += (side[c] - side[4 + c]) ** 2
+                    detail += (rgba[y, x, c] - small[2 + c]) * (front[c] - back[c])
+                    contrast += (front[c] - back[c]) ** 2
                 # Detail in a pixel that is nearly pure is texture, and no hair.
                 mixed = min(25 * small[0] * (1 - small[0]), 1.0)
                 alpha = min(max(small[0] + mixed * detail / contrast, 0.0), 1.0)
                 alpha = small[1] * alpha + (1 - small[1]) * rgba[y, x, 3] / 255
                 rgba[y, x, 3] = np.uint8(255 * alpha + 0.5)
                 if 0 < rgba[y, x, 3] < 255:
-                    # What the two smooth colours leave unexplained is shared by their variances.
-                    share = alpha * side[3] / (alpha**2 * side[3] + (1 - alpha) ** 2 * side[7])
-                    for c in range(3):
-                        rest = rgba[y, x, c] - alpha * side[c] - (1 - alpha) * side[4 + c]
-                        rgba[y, x, c] = np.uint8(min(max(side[c] + share * rest, 0.0), 255.0) + 0.5)
+                    _remove_background(rgba[y, x], alpha, front, back, total)
+
+
+@partial(compiled, fastmath=True, error_model="numpy", inline="always")
+def _remove_background(
+    pixel: np.ndarray, alpha: float, front: np.ndarray, back: np.ndarray, total: np.ndarray
+) -> None:
+    """Give a soft pixel the object's likeliest colour, under the Gaussians of both sides.
+
+    What their means leave unexplained is put down to the object's texture, the background's, and
+    an error in alpha, each by its covariance. `total` is room for the sum of those.
+    """
+    for k, (i, j) in enumerate(((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2))):
+        front[3 + k] += NOISE**2 * (i == j)
+        back[3 + k] += NOISE**2 * (i == j)
+        total[k] = alpha**2 * front[3 + k] + (1 - alpha) ** 2 * back[3 + k]
+        total[k] += ALPHA_NOISE**2 * (front[i] - back[i]) * (front[j] - back[j])
+    factor = cholesky(total[0], total[1], total[2], total[3], total[4], total[5])
+    p, q, r = whitened(
+        pixel[0] - 128.0 - alpha * front[0] - (1 - alpha) * back[0],
+        pixel[1] - 128.0 - alpha * front[1] - (1 - alpha) * back[1],
+        pixel[2] - 128.0 - alpha * front[2] - (1 - alpha) * back[2],
+        factor,
+    )
+    for channel, (i, j, k) in enumerate(((3, 4, 5), (4, 6, 7), (5, 7, 8))):
+        a, b, c = whitened(front[i], front[j], front[k], factor)
+        colour = 128 + front[channel] + alpha * (a * p + b * q + c * r)
+        pixel[channel] = np.uint8(min(max(colour, 0.0), 255.0) + 0.5)

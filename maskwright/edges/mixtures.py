@@ -21,21 +21,23 @@ class Mixture(NamedTuple):
     misfit: np.ndarray  # the squared distance of the pixel from every mixture, in the same unit
 
 
-def nearby_means(sums: np.ndarray) -> np.ndarray:
-    """Give every cell the mean of the nearest known values, by push and pull (Gortler 1996).
+def colour_model(
+    photo: np.ndarray, weights: np.ndarray, cell: int, decay: float = DECAY
+) -> np.ndarray:
+    """Give every cell the colour moments of the nearest pixels that have weight.
 
-    `sums` is `float32` (h, w, channels): each cell's weight, then its weighted values.
+    They are spread by push and pull (Gortler 1996). `gaussian_at` reads the (h, w, 9) result.
     """
-    spread = _spread(sums)
+    spread = _spread(_cell_sums(photo, weights, cell), decay)
     return spread[..., 1:] / np.maximum(spread[..., :1], 1e-30)
 
 
-def _spread(sums: np.ndarray) -> np.ndarray:
+def _spread(sums: np.ndarray, decay: float) -> np.ndarray:
     height, width = sums.shape[:2]
     if max(height, width) < 3:
-        return sums + DECAY * sums.mean(axis=(0, 1))
-    coarser = _spread(cv2.resize(sums, ((width + 1) // 2, (height + 1) // 2)))
-    return cv2.scaleAdd(cv2.resize(coarser, (width, height)), DECAY, cv2.blur(sums, (3, 3)))
+        return sums + decay * sums.mean(axis=(0, 1))
+    coarser = _spread(cv2.resize(sums, ((width + 1) // 2, (height + 1) // 2)), decay)
+    return cv2.scaleAdd(cv2.resize(coarser, (width, height)), decay, cv2.blur(sums, (3, 3)))
 
 
 def unmix(
@@ -57,24 +59,24 @@ def unmix(
         cell: The side of the squares in which colours are gathered.
         noise: The least deviation of a colour, in grey levels.
     """
-    models = (nearby_means(_moments(photo, known, cell)) for known in (front, back))
+    models = (colour_model(photo, known, cell) for known in (front, back))
     result = np.empty((3, len(band)), np.float32)
     run_ranges(_project, len(band), photo, band, guess, *models, cell, float(noise) ** 2, result)
     return Mixture(*result)
 
 
 @_kernel
-def _moments(photo: np.ndarray, known: np.ndarray, cell: int) -> np.ndarray:
-    """Sum 1, the colours and their six products over the known pixels of each cell."""
-    height, width = known.shape
+def _cell_sums(photo: np.ndarray, weights: np.ndarray, cell: int) -> np.ndarray:
+    """Sum 1, the colours and their six products over the weighted pixels of each cell."""
+    height, width = weights.shape
     sums = np.zeros((-(-height // cell), -(-width // cell), 10), np.float32)
     for y in range(height):
         for x in range(width):
-            if known[y, x]:
+            if weights[y, x]:
                 r, g, b = photo[y, x, 0] - 128.0, photo[y, x, 1] - 128.0, photo[y, x, 2] - 128.0
                 row, column = y // cell, x // cell
                 for k, term in enumerate((1.0, r, g, b, r * r, r * g, r * b, g * g, g * b, b * b)):
-                    sums[row, column, k] += term
+                    sums[row, column, k] += weights[y, x] * term
     return sums
 
 
@@ -94,8 +96,8 @@ def _project(
     front, back = np.empty(9), np.empty(9)
     for index in range(start, stop):
         y, x = divmod(band[index], photo.shape[1])
-        _gaussian_at(fronts, (y + 0.5) / cell, (x + 0.5) / cell, front)
-        _gaussian_at(backs, (y + 0.5) / cell, (x + 0.5) / cell, back)
+        gaussian_at(fronts, (y + 0.5) / cell, (x + 0.5) / cell, front)
+        gaussian_at(backs, (y + 0.5) / cell, (x + 0.5) / cell, back)
         share = min(max(guess[index], 0.15), 0.85)
         for k in range(3, 9):
             front[k] = share**2 * front[k] + (1 - share) ** 2 * back[k]
@@ -128,8 +130,8 @@ def interpolate(maps: np.ndarray, y: float, x: float, values: np.ndarray) -> Non
 
 
 @partial(_kernel, inline="always")
-def _gaussian_at(means: np.ndarray, y: float, x: float, model: np.ndarray) -> None:
-    """Turn the moments at a place into a mean and a covariance."""
+def gaussian_at(means: np.ndarray, y: float, x: float, model: np.ndarray) -> None:
+    """Turn the moments at a place into a mean, counted from grey level 128, and a covariance."""
     interpolate(means, y, x, model)
     for k, (i, j) in enumerate(((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2))):
         model[3 + k] -= model[i] * model[j]

@@ -47,6 +47,20 @@ def test_fur_and_whiskers_get_their_alpha_and_lose_the_background(front, back, z
     assert np.array_equal(rgba[pure][:, :3], photo[pure])
 
 
+def test_a_mass_of_long_white_hair_on_black_keeps_long_strands_and_is_not_grey():
+    random, fine = np.random.default_rng(0), np.zeros((660, 600), np.uint8)
+    fine[480:] = 255
+    for root in random.uniform(0, 600, 220):
+        tip = root + random.normal(0, 40), 480 - random.uniform(60, 220)
+        cv2.line(fine, (int(root), 480), np.array(tip, int), 255)
+    alpha = cv2.GaussianBlur(
+        cv2.resize(fine / 255, (200, 220), interpolation=cv2.INTER_AREA), (3, 3), 0
+    )
+    rgba = soft_cutout(over(alpha, (240, 240, 240), (5, 5, 5)), alpha > 0.5)
+    assert 0.45 < rgba[:130, :, 3].sum() / 255 / alpha[:130].sum() < 1.2
+    assert np.average(rgba[:160, :, 0], weights=rgba[:160, :, 3]) > 235
+
+
 def test_a_hard_edge_stays_narrow_and_look_alikes_beside_it_stay_out():
     mask = np.zeros((120, 170), bool)
     mask[30:90, 40:120] = True
