@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from maskwright.arrays import as_photo, opaque_in, opaque_of
-from maskwright.edges.matting import soft_cutout
+from maskwright.arrays import as_photo, opaque_in
 from maskwright.errors import InputError
 from maskwright.markov.parameters import DEEP
 from maskwright.markov.patches import patch_saliency
@@ -15,7 +14,7 @@ from maskwright.models.dino import load_backbone
 from maskwright.models.sam import load_sam
 from maskwright.models.weights import Folder
 from maskwright.objects import Box, Colour
-from maskwright.pipelines.matte import as_inside
+from maskwright.pipelines.matte import as_inside, continued, matted, own_alpha
 from maskwright.pipelines.saliency import is_flat, working_copy
 from maskwright.pipelines.salient import outline_salient
 from maskwright.regions import overlap
@@ -35,7 +34,8 @@ def cutout(
     """Remove a photo's background, with soft alpha at hair and no fringe of the old colour.
 
     Args:
-        photo: RGB (H, W, 3), as an array, a tensor or a Pillow image.
+        photo: RGB (H, W, 3), as an array, a tensor or a Pillow image. If it has alpha, the
+            result is nowhere more opaque than that.
         mask: The object, as for `matte`. By default, it is what stands out.
         background: A colour to put behind the object, such as "white" or (0, 177, 64).
         crop: Trim the result to the object.
@@ -50,8 +50,7 @@ def cutout(
     >>> cutout(photo, photo[..., 0] > 0, background="red")[10, [0, 15]].tolist()
     [[255, 0, 0, 255], [200, 200, 200, 255]]
     """
-    backdrop, pixels, opaque = backdrop_of(background), as_photo(photo), opaque_of(photo)
-    alpha = None if opaque is None else opaque * np.uint8(255)
+    backdrop, pixels, alpha = backdrop_of(background), as_photo(photo), own_alpha(photo)
     if mask is None:
         inside = Finder(device, weights).main_object(pixels, alpha)[0]
     else:
@@ -68,12 +67,18 @@ class Finder:
     def main_object(self, photo: np.ndarray, alpha: np.ndarray | None) -> tuple[np.ndarray, float]:
         """Return the mask of what stands out, and its IoU with the saliency map as a confidence.
 
-        `alpha` is the photo's own. Whatever colours its transparent pixels hide are ignored.
+        `alpha` is the photo's own. Whatever colours its transparent pixels hide are ignored, and
+        its faint pixels go with the nearest opaque ones.
         """
-        if alpha is not None and (opaque := opaque_in(alpha)) is not None:
-            if not opaque[[0, -1]].any() and not opaque[:, [0, -1]].any():
-                return opaque, 1.0  # it is cut out already
-            photo = np.where(opaque[..., None], photo, np.uint8(128))
+        opaque = None if alpha is None else opaque_in(alpha)
+        if opaque is None:
+            return self._salient(photo)
+        if opaque[[0, -1]].any() or opaque[:, [0, -1]].any():
+            mask, confidence = self._salient(np.where(opaque[..., None], photo, np.uint8(128)))
+            return continued(mask, opaque), confidence
+        return np.full(opaque.shape, opaque.any()), 1.0  # it is cut out already
+
+    def _salient(self, photo: np.ndarray) -> tuple[np.ndarray, float]:
         small = working_copy(photo)
         if is_flat(small):
             return np.zeros(photo.shape[:2], bool), 0.0
@@ -101,9 +106,7 @@ def finished(
     crop: bool,
 ) -> np.ndarray:
     """Matte a mask, and return RGBA that is no more opaque than the photo's own `alpha`."""
-    rgba = soft_cutout(photo, mask if alpha is None else mask & (alpha > 0))
-    if alpha is not None:
-        np.minimum(rgba[..., 3], alpha, out=rgba[..., 3])
+    rgba = matted(photo, mask, alpha)
     opacity = cv2.extractChannel(rgba, 3)
     if crop and (box := Box.around(opacity)).area:
         rgba, opacity = np.ascontiguousarray(box.of(rgba)), box.of(opacity)

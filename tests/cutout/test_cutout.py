@@ -55,6 +55,27 @@ def test_the_command_cuts_out_each_photo_and_keeps_nothing_private(horse, tmp_pa
     assert [row["empty"] for row in report if "flat" in str(row)] == [True]
 
 
+@pytest.mark.parametrize(
+    "form",
+    [np.array, Image.fromarray, lambda rgba: rgba / 255, lambda rgba: rgba * np.uint16(257)],
+    ids=["8 bits", "Pillow", "floats", "16 bits"],
+)
+def test_a_soft_cut_out_comes_through_unchanged(horse, form):
+    photo, truth = horse
+    alpha = cv2.GaussianBlur(truth * np.uint8(230), (0, 0), 2)
+    rgba = np.dstack([photo, alpha]) * (alpha > 0)[..., None]
+    assert np.array_equal(mw.cutout(form(rgba)), rgba)
+    assert mw.matte(form(rgba), alpha > 0) == pytest.approx(alpha / 255)
+
+
+def test_an_object_keeps_its_own_transparency_where_the_background_goes(horse):
+    photo, truth = horse
+    alpha = np.broadcast_to(np.linspace(0, 255, 420).astype(np.uint8), truth.shape)
+    expected = np.minimum(mw.cutout(photo, truth)[..., 3], alpha)
+    assert np.array_equal(mw.cutout(np.dstack([photo, alpha]), truth)[..., 3], expected)
+    assert not mw.cutout(np.dstack([photo, 0 * alpha]), truth).any()
+
+
 def test_a_background_and_a_crop(horse):
     photo, truth = horse
     whole = mw.cutout(photo, truth)
