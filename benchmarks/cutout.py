@@ -5,7 +5,9 @@
 DATA holds ecssd/images and ecssd/masks, and matting/images and matting/alpha. The settings were
 fitted on the first, third, fifth (and so on) photo of each by name.
 
-`time` runs the command on 2 and on 8 photos of 12 megapixels, so that start-up cancels out.
+`time` runs the command on 2 and on 8 photos of 12 megapixels, so that start-up cancels out. It then
+times stock SAM 2.1 on the same photos, already decoded, in bfloat16 by default. SAM tracks 2 and 4
+of them, so that the marked frame cancels out, and its memory is still short.
 """
 
 import argparse
@@ -56,10 +58,25 @@ def seconds_for(paths: list[Path], folder: Path) -> float:
     return time.perf_counter() - start
 
 
+def sam_seconds(files: list[Path], dtype: str) -> float:
+    """Time one frame of stock SAM 2.1."""
+    from sam2_peer import load, track
+
+    load(dtype)
+    photos, seconds = [read_photo(file) for file in files], []
+    prior = np.pad(np.ones((100, 100), bool), 50)
+    for count in (1, 2, 4):  # the first warms up
+        start = time.perf_counter()
+        track(photos[:count], prior, dtype)
+        seconds.append(time.perf_counter() - start)
+    return (seconds[2] - seconds[1]) / 2
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", choices=["matting", "held-out", "tuning", "time"])
+    parser.add_argument("--sam-dtype", choices=["bfloat16", "float32"], default="bfloat16")
     arguments = parser.parse_args()
     studio, ecssd = (sorted(arguments.data.glob(f"{n}/images/*")) for n in ("matting", "ecssd"))
     for part in arguments.parts or ["matting", "held-out"]:
@@ -72,7 +89,10 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as work:
                 sets = studio[:1], studio[:2], studio[:8]  # the first warms the caches
                 _, two, eight = (seconds_for(some, Path(work, str(len(some)))) for some in sets)
-            print(f"{(eight - two) / 6:.2f} s per 12-megapixel photo; {two:.1f} s for two in all")
+                peer = sam_seconds(sorted(Path(work).glob("8/photos/*"))[:4], arguments.sam_dtype)
+            ours = (eight - two) / 6
+            print(f"{ours:.2f} s per 12-megapixel photo; {two:.1f} s for two in all")
+            print(f"{peer:.2f} s per frame of SAM 2.1, which is {peer / ours:.1f} times as long")
         else:
             pairs = alphas(ecssd[part == "held-out" :: 2], "masks")
             figures = summarise([score_map(alpha, true) for alpha, true in pairs])
