@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from maskwright.arrays import fill_unscored, labels_in
+from maskwright.arrays import UNSCORED, fill_unscored, labels_in
 from maskwright.files.coco_results import decode_mask, read_image_names
 from maskwright.files.output import read_json
 from maskwright.metrics import iou
+from maskwright.objects import Box
 
 Case = tuple[str, Path, np.ndarray, np.ndarray]  # group, photo, given mask, true mask
 
@@ -40,15 +41,27 @@ def true_masks(folder: Path) -> Iterator[Case]:
             yield path.parts[-3], next(path.parents[1].glob(f"images/{path.stem}.*")), truth, truth
 
 
+def on_grid(truth: np.ndarray, side: int, level: float = 0.5) -> np.ndarray:
+    """Shrink a mask inside its box to a square, enlarge it again and threshold it."""
+    box, given = Box.around(truth), np.zeros_like(truth)
+    small = cv2.resize(box.of(truth).astype(np.float32), (side, side), interpolation=cv2.INTER_AREA)
+    box.of(given)[:] = cv2.resize(small, box.shape[::-1]) > level
+    return given
+
+
 def coarse(cases: Iterable[Case]) -> Iterator[Case]:
-    """True masks, shrunk inside their boxes to 14×14 and enlarged again."""
-    for group, photo, _, truth in cases:
-        x, y, width, height = cv2.boundingRect(truth.view(np.uint8))
-        box = np.s_[y : y + height, x : x + width]
-        small = cv2.resize(truth[box].astype(np.float32), (14, 14), interpolation=cv2.INTER_AREA)
-        given = np.zeros_like(truth)
-        given[box] = cv2.resize(small, (width, height)) > 0.5
-        yield group, photo, given, truth
+    """True masks on a grid of 14×14."""
+    return ((group, photo, on_grid(truth, 14), truth) for group, photo, _, truth in cases)
+
+
+def ade_regions(data: Path, split: str) -> Iterator[Case]:
+    """The second largest class of each ADE20K photo, often sky, wall or floor, given as it is."""
+    ade = data / "ade" / "ADEChallengeData2016"
+    for path in sorted((ade / "annotations" / split).iterdir()):
+        classes = np.array(Image.open(path))
+        classes = fill_unscored(np.where(classes == 0, np.uint8(UNSCORED), classes))
+        truth = classes == np.argsort(np.bincount(classes.ravel()))[-2]
+        yield path.stem, ade / "images" / split / f"{path.stem}.jpg", truth, truth
 
 
 def voc_objects(data: Path, split: str, step: int) -> Iterator[Case]:

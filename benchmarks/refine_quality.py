@@ -36,7 +36,7 @@ def main() -> None:
     print("IoU and boundary IoU, then the time per instance")
     for name in args.sets:
         cases = list(SETS[name](args.data))
-        if args.held_out and name.split()[-1] in ("maskrcnn", "davis"):
+        if args.held_out and name.split()[-1] in ("maskrcnn", "davis", "icoseg"):
             cases = half(cases, 1)
         print(f"{name}: {len(cases)} instances")
         for method in ["input", *args.methods]:

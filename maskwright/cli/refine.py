@@ -32,7 +32,7 @@ def refine(
         Literal["deep", "rule", "mean_field", "qp", "qp_h"] | None,
         Option(
             metavar="M",
-            help="deep (the default): SAM 2.1, DINOv2 and colour. rule: B-PointRend's rule. "
+            help="deep (the default): SAM 2.1 and colour. rule: B-PointRend's rule. "
             "mean_field, qp, qp_h: the CRF's solvers. Only deep needs weights.",
         ),
     ] = None,

@@ -24,7 +24,6 @@ from maskwright.arrays import (
 from maskwright.boundary import RuleParams, grow_and_shrink
 from maskwright.crf import SOLVERS, CrfParameters, dense_crf
 from maskwright.errors import InputError
-from maskwright.models.dino import load_backbone
 from maskwright.models.sam import load_sam
 from maskwright.models.weights import Folder
 from maskwright.objects import Box, Object, Objects
@@ -64,11 +63,11 @@ def refine(
             background; a smaller one of the photo's shape is scaled. Floats (labels, H, W) are
             probabilities. Booleans or whole numbers (N, H, W) are instances, which may overlap.
             Four axes are a batch of either.
-        method: "deep" weighs the mask against SAM 2.1's outlines, DINOv2 features and colours.
+        method: "deep" weighs the mask against SAM 2.1's outlines and the colours.
             "rule" is B-PointRend's rule. "mean_field", "qp" and "qp_h" are the CRF's solvers.
         parameters: `RuleParams` for the rule, or `CrfParameters` for a solver.
-        device: Where the networks run. By default, on a GPU if there is one.
-        weights: A folder with their weights, in place of a download.
+        device: Where the network runs. By default, on a GPU if there is one.
+        weights: A folder with its weights, in place of a download.
 
     >>> photo = np.zeros((20, 30, 3), np.uint8)
     >>> photo[:, :12] = 200
@@ -107,7 +106,7 @@ class Refiner:
         self.method = method
         self.parameters: Any = parameters
         if method == "deep":
-            self._backbone, self._sam = load_backbone(device, weights), load_sam(device, weights)
+            self._sam = load_sam(device, weights)
 
     def array(
         self,
@@ -205,11 +204,12 @@ class Refiner:
                 yield box, own, np.zeros(own.shape, np.float32)
             else:
                 probability = solve(np.ascontiguousarray(photo[box]), mask[box].copy())
+                probability = probability * _on_edges(photo[box], probability > 0.5, speck)
                 yield box, own, _attached(probability, own, speck)
 
     def _solver(self, shape: tuple[int, ...]) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         if self.method == "deep":
-            return partial(by_cues, backbone=self._backbone, sam=self._sam)
+            return partial(by_cues, sam=self._sam)
         parameters = self.parameters
         if parameters is not None:  # their widths are meant for the whole photo
             wide, narrow = parameters.sigmas(*shape[:2])

@@ -8,35 +8,31 @@ from scipy.special import expit
 
 from maskwright.crf import CrfParameters, dense_crf
 from maskwright.edges.enlarge import EnlargeParameters, enlarge_cover, enlarge_logits
-from maskwright.models.dino import Backbone, grid_shape
+from maskwright.models.dino import grid_shape
 from maskwright.models.sam import Sam
-from maskwright.pipelines.refine_cues import BLOCKS, edge_trust, find_cues, object_logits
+from maskwright.pipelines.refine_cues import edge_trust, encode, gather
+from maskwright.pipelines.refine_weights import kinds_of, object_logits
 from maskwright.resampling import resize
 
 WORKING_PIXELS = 512**2  # a larger crop is refined at this size, and its edge then at its own
-PATCHES = 1200
-PATCH_PIXELS = 9  # a patch covers at least this many pixels, so small objects are quick
 SETTLING = EnlargeParameters(first=1.0)
+PULL = 0.5  # the share of the way to the nearest colour edge
+POLISH = 0.002  # of the crop's size: a blur that takes off the teeth that colour leaves
 
 
-def by_cues(crop: np.ndarray, mask: np.ndarray, backbone: Backbone, sam: Sam) -> np.ndarray:
+def by_cues(crop: np.ndarray, mask: np.ndarray, sam: Sam) -> np.ndarray:
     """Return the object's probability (H, W) by the default method."""
     small, share = _shrink(crop, mask)
     rough = share > 0.5
     if rough.all() or not rough.any():
         return mask.astype(np.float32)
-    trust = edge_trust(small, rough)
-    logits = object_logits(find_cues(small, rough, encode(small, backbone), trust, sam))
-    pull = min(1.4 - 2 * trust, 1)  # colour would wear the fine detail off a good mask
-    if pull > 0:
-        logits += pull * (enlarge_logits(logits, small, SETTLING) / SETTLING.gain - logits)
+    cues, traits = gather(small, rough, encode(small, sam), sam)
+    kinds = kinds_of(traits)
+    logits = object_logits(cues, kinds)
+    doubt = 1 - kinds.exact  # both steps would wear the fine detail off a good mask
+    logits += PULL * doubt * (enlarge_logits(logits, small, SETTLING) / SETTLING.gain - logits)
+    logits = cv2.GaussianBlur(logits, (0, 0), 0.1 + POLISH * doubt * rough.size**0.5)
     return _enlarge(expit(logits), share, crop, mask)
-
-
-def encode(crop: np.ndarray, backbone: Backbone) -> np.ndarray:
-    """Return the features of a crop of working size."""
-    patches = int(np.clip(crop.shape[0] * crop.shape[1] // PATCH_PIXELS, 16, PATCHES))
-    return backbone.encode(crop, patches, BLOCKS)
 
 
 def by_crf(

@@ -1,161 +1,145 @@
-"""The default of `refine`: weigh a rough mask against what its crop shows.
+"""The cues of `refine`'s default: what SAM 2.1, the colours and the given mask say about a crop.
 
-SAM 2.1 outlines what the mask points at. The other cues are fitted to the crop at hand, with the
-mask as their teacher. Three numbers judge the mask as a whole: its trust, high if it already
-follows the photo's edges; its spill, high if the object's features go on outside it; and how short
-it falls of SAM's outline. Lengths are shares of the crop's size, the root of its area.
+A cue is a map over the crop, with values from about −1 to 1. A trait is one number about the
+mask as a whole, which tells what kind of mistakes it makes. `refine_weights` joins both.
 """
 
-from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
 from maskwright.markov.superpixels import to_lab
-from maskwright.models.sam import STEP, Sam
+from maskwright.models.sam import NO_PROMPT, STEP, Decoded, Embedding, Sam
 from maskwright.objects import Box
-from maskwright.regions import depth as depth_in
-from maskwright.regions import overlap, signed_distance
+from maskwright.regions import depth, overlap, signed_distance
 from maskwright.resampling import resize
 from maskwright.tracking.prompts import box_points, spread_points
 
-BLOCKS = (5, 11)  # the early block knows where an edge runs, the late one what belongs together
-_SAM_SIDES = 224, 448  # the least and the most; small objects are encoded small, and quickly
-_NEIGHBOURS = 24
+_SAM_SIDES = (50, 100, 260), (224, 448, 576)  # the side of a crop, and that of its encoding
 _COLOURS = 48
 _CELLS = 24  # colours are counted on a grid of about this side
 
 
-@dataclass(frozen=True)
-class Weights:
-    """What each cue adds to the object's log-odds.
+class Evidence(NamedTuple):
+    """The cues, each at the size of the crop or of SAM's logits, and the traits."""
 
-    `benchmarks/refine_weights.py` fits them. Two are then raised, so that good masks stay good:
-    `mask`, and `intricate_mask`, of which the fit sees too few cases.
-    """
-
-    bias: float = -0.05
-    mask: float = 1.73
-    outline: float = -0.92
-    thin: float = 0.56
-    trust_mask: float = 2.33
-    boxed: float = 2.19
-    widest: float = 1.15
-    short: float = 1.41
-    short_mask: float = -2.19
-    grown_probe: float = 0.89
-    colour: float = 1.98
-    spill: float = 0.42
-    spill_mask: float = -0.59
-    spill_colour: float = -1.53
-    short_depth: float = -1.84
-    offset: float = 0.37
-    intricate_mask: float = 4.00
+    cues: dict[str, np.ndarray]
+    traits: dict[str, float]
 
 
-def object_logits(cues: dict[str, np.ndarray]) -> np.ndarray:
-    """Return the weighted cues as logits (H, W)."""
-    odds = np.zeros(cues["mask"].shape, np.float32)
-    for name, weight in asdict(Weights()).items():
-        odds += weight * cues[name]
-    return odds
+def encode(crop: np.ndarray, sam: Sam) -> Embedding:
+    """Encode a crop. A small object is encoded small, and quickly."""
+    side = np.interp((crop.shape[0] * crop.shape[1]) ** 0.5, *_SAM_SIDES)
+    return sam.encode(crop, STEP * round(side / STEP))
 
 
-def find_cues(
-    crop: np.ndarray, mask: np.ndarray, grid: np.ndarray, trust: float, sam: Sam
-) -> dict[str, np.ndarray]:
-    """Return the cues that `Weights` names: numbers and (H, W) maps, from about −1 to 1.
-
-    Args:
-        crop: RGB `uint8` (H, W, 3).
-        mask: boolean (H, W), neither empty nor full.
-        grid: the backbone's features (rows, columns, channels) over the crop.
-        trust: see `edge_trust`.
-    """
-
-    def enlarged(values: np.ndarray) -> np.ndarray:
-        values = values.reshape(grid.shape[:2]).astype(np.float32)
-        return cv2.resize(values, mask.shape[::-1], interpolation=cv2.INTER_CUBIC).clip(0, 1)
-
-    share = cv2.resize(mask.astype(np.float32), grid.shape[1::-1], interpolation=cv2.INTER_AREA)
-    patches = grid.reshape(share.size, -1)
-    probe, grown = map(enlarged, linear_probes(patches, share.ravel()))
-    size = mask.size**0.5
-    depth = signed_distance(mask) / size
-    ring = (depth < -0.015) & (depth > -0.045)
-    beside = enlarged(diffuse(patches, share.ravel()))[ring if ring.any() else ~mask]
-    spill = np.clip(10 * beside.mean() - 1.5, -1, 1.5)
-    colour = colour_odds(to_lab(crop), (3 * probe - 0.85).clip(0, 1), np.abs(depth) < 0.1)
-    colour = cv2.GaussianBlur(colour, (0, 0), 1)
-    boxed, widest, short = ask_sam(crop, mask, sam)
+def gather(crop: np.ndarray, mask: np.ndarray, embedding: Embedding, sam: Sam) -> Evidence:
+    """Return the evidence on a boolean mask that is neither empty nor full."""
+    share = resize(mask.astype(np.float32), *embedding.logits_shape)
+    region = share >= min(0.5, share.max())
+    outlines = ask_sam(mask, share, region, embedding, sam)
+    size = Box.around(mask).area ** 0.5
     side = np.where(mask, np.float32(1), np.float32(-1))
-    return {
-        "bias": np.ones((), np.float32),
+    inward = (signed_distance(mask) - side / 2) / size
+    agreed = outlines["loose"] + outlines["hinted_union"] + outlines["recalled"]
+    agreed = cv2.resize(agreed / 3, mask.shape[::-1])
+    colour = colour_odds(to_lab(crop), (0.5 + agreed).clip(0, 1), np.abs(inward) < 0.135)
+    cues = outlines | {
+        "bias": np.ones_like(share),
+        "blurred_mask": 2 * _blurred(share, 0.025) - 1,
+        **differences(share, outlines["hinted_union"], "hinted"),
+        **differences(share, outlines["loose_union"], "loose"),
         "mask": side,
-        "outline": side * np.exp(-np.abs(depth) / 0.02),
-        "thin": thin_parts(side, max(1, round(0.008 * size))),
-        "grown_probe": 2 * grown - 1,
-        "colour": colour,
-        "trust_mask": trust * side,
-        "spill": spill,
-        "spill_mask": spill * side,
-        "spill_colour": spill * colour,
-        "boxed": boxed,
-        "widest": widest,
-        "short": np.array(short, np.float32),
-        "short_mask": short * side,
-    } | shape_cues(mask, depth, boxed, short)
+        "near_depth": np.tanh(inward / 0.011),
+        "far_depth": np.tanh(inward / 0.054),
+        "thin": thin_parts(side, max(1, round(0.011 * size))),
+        "colour": cv2.GaussianBlur(colour, (0, 0), 1),
+    }
+    traits = {
+        "prior": 1.0,
+        "size": float(np.log(np.clip(size, 15, 400) / 150)),
+        "trust": edge_trust(crop, mask),
+        "sam_trust": edge_trust(crop, agreed > 0),
+        "roughness": roughness(mask, size),
+        "sam_roughness": roughness(agreed > 0, size),
+    }
+    return Evidence(cues, traits | agreement(region, outlines))
 
 
-def shape_cues(
-    mask: np.ndarray, depth: np.ndarray, boxed: np.ndarray, short: float
+def ask_sam(
+    mask: np.ndarray, share: np.ndarray, region: np.ndarray, embedding: Embedding, sam: Sam
 ) -> dict[str, np.ndarray]:
-    """Judge a mask by its shape, and by how SAM's outline lies against it.
+    """Return SAM's outlines, from prompts that leave it less and less freedom.
 
-    A mask that runs small all round has a positive offset. An intricate one, such as a bicycle's,
-    was drawn with care, and SAM would fill its gaps.
+    A loose box finds the parts that the mask missed. A soft hint and a hard one keep nearer to the
+    mask. Last, SAM remembers the mask as if from a video's previous frame, and recalls it in the
+    same picture: that adds detail, and hardly changes what belongs to the object.
+    `share` and `region` are the mask at the size of the logits, soft and hard.
     """
-    size = mask.size**0.5
-    ring = np.abs(depth) < max(0.015, 1.5 / size)
-    offset = 2 * (np.mean(boxed[ring] > 0) - np.mean(mask[ring]))
-    smooth = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 0.02 * size) > 0.5
-    intricacy = np.count_nonzero(smooth != mask) / np.count_nonzero(mask)
+    tight, depths = Box.around(mask), depth(region)
+    points = spread_points(depths >= 0.4 * depths.max(), 4)
+
+    def decode(margin: float, hint: np.ndarray | None) -> Decoded:
+        box = box_points(tight.widened(margin * tight.area**0.5, mask.shape), mask.shape)
+        hints = None if hint is None else hint[None]
+        return sam.decode(embedding, np.vstack([box, points])[None], hints)
+
+    def nearest(answer: Decoded) -> np.ndarray:
+        weights = softmax([8 * overlap(one > 0, region) for one in answer.logits[0]])
+        return np.tensordot(weights.astype(np.float32), answer.logits[0].clip(-8, 8), 1)
+
+    loose, hinted = decode(0.06, None), decode(0, 12 * share - 6)
+    soft = decode(0.04, (60 * signed_distance(region) / len(region) + 1).clip(-8, 8))
+    memory = sam.memorise(embedding, mask, hinted.pointers[0, 0])
+    logits = {
+        "loose": nearest(loose),
+        "loose_union": loose.logits[0].max(axis=0),
+        "soft": nearest(soft),
+        "hinted": nearest(hinted),
+        "hinted_union": hinted.logits[0].max(axis=0),
+        "recalled": sam.decode(sam.recall(embedding, [(0, memory)]), NO_PROMPT).logits[0, 0],
+    }
+    return {name: np.tanh(one / 4) for name, one in logits.items()}
+
+
+def differences(share: np.ndarray, outline: np.ndarray, name: str) -> dict[str, np.ndarray]:
+    """Compare the mask with an outline around each pixel.
+
+    A coarse mask has the right area in any neighbourhood, so its surplus shows where SAM errs.
+    """
+    surplus = share - (0.5 + outline).clip(0, 1)
     return {
-        "short_depth": short * (depth / 0.04).clip(-1, 1),
-        "offset": np.clip(offset, -1, 1).astype(np.float32),
-        "intricate_mask": np.clip(10 * intricacy - 0.6, 0, 1) * np.where(mask, 1, -1),
+        f"{name}_near_surplus": 3 * _blurred(surplus, 0.02),
+        f"{name}_far_surplus": 5 * _blurred(surplus, 0.06),
+        f"{name}_dispute": 5 * _blurred(np.abs(surplus), 0.05),
     }
 
 
-def ask_sam(crop: np.ndarray, mask: np.ndarray, sam: Sam) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return two outlines (H, W) from −1 to 1, and how short the mask falls of SAM's own.
+def agreement(region: np.ndarray, outlines: dict[str, np.ndarray]) -> dict[str, float]:
+    """Tell how a mask lies against SAM's outlines. One that runs small has a positive offset."""
+    rim = np.abs(signed_distance(region)) < max(0.025 * len(region), 1.5)
+    smooth = _blurred(region.astype(np.float32), 0.02) > 0.5
+    traits = {"intricacy": min(10 * int(np.sum(smooth != region)) / int(region.sum()), 2)}
+    for name in ("loose", "hinted", "recalled"):
+        found = outlines[name] > 0
+        traits[f"{name}_overlap"] = overlap(found, region)
+        traits[f"{name}_beyond"] = min(np.sum(found & ~region) / max(found.sum(), 1), 0.4)
+        traits[f"{name}_offset"] = (found[rim].sum() - region[rim].sum()) / max(rim.sum(), 1)
+    return traits
 
-    The first answers a loose box, and so finds parts that the mask missed. The second is the union
-    of the answers to the mask itself, which stay near it.
-    """
-    side = int(np.clip(STEP * round(4.3 * mask.size**0.5 / STEP), *_SAM_SIDES))
-    embedding = sam.encode(crop, side)
-    share = resize(mask.astype(np.float32), *embedding.logits_shape)
-    region, tight = share >= min(0.5, share.max()), Box.around(mask)
-    depths = depth_in(region)
-    points = spread_points(depths >= 0.4 * depths.max(), 4)
 
-    def candidates(box: Box, hints: np.ndarray | None) -> np.ndarray:
-        prompt = np.vstack([box_points(box, mask.shape), points])
-        return sam.decode(embedding, prompt[None], hints).logits[0]
+def roughness(mask: np.ndarray, size: float) -> float:
+    """Return the logarithm of how far smoothing moves an outline. A coarse one hardly moves."""
+    levels, window = mask * np.uint8(255), (2 * max(1, round(0.011 * size)) + 1,) * 2
+    rim = cv2.morphologyEx(levels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    moved = (cv2.blur(cv2.blur(levels, window), window) > 127) != mask
+    return float(np.log(np.count_nonzero(moved) / (np.count_nonzero(rim) / 2 + 1) + 0.02))
 
-    def nearest(logits: np.ndarray) -> np.ndarray:
-        weights = softmax([8 * overlap(one > 0, region) for one in logits])
-        return np.tensordot(weights.astype(np.float32), logits.clip(-6, 6), 1)
 
-    loose = candidates(tight.widened(0.06 * tight.area**0.5, mask.shape), None)
-    near = candidates(tight, 12 * share[None] - 6)
-    answers, own = (nearest(loose), near.max(axis=0)), nearest(near) > 0
-    short = float(np.mean(~region[own])) if own.any() else 0.0
-    boxed, widest = (cv2.resize(np.tanh(one / 3), mask.shape[::-1]) for one in answers)
-    return boxed, widest, min(5 * short, 1.5)
+def _blurred(values: np.ndarray, share_of_side: float) -> np.ndarray:
+    return cv2.GaussianBlur(values, (0, 0), share_of_side * len(values))
 
 
 def edge_trust(crop: np.ndarray, mask: np.ndarray) -> float:
@@ -197,36 +181,6 @@ def thin_parts(side: np.ndarray, radius: int) -> np.ndarray:
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
     opened, closed = (cv2.morphologyEx(side, op, disc) for op in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE))
     return side - (opened + closed) / 2
-
-
-def linear_probes(patches: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Predict each patch's share of the mask from its features, by ridge regression.
-
-    A linear function cannot learn the mask's mistakes, so its prediction mends them. The second
-    result first teaches itself for three rounds, leaning to the object: it finds missed parts.
-    """
-    centred = patches - patches.mean(axis=0, dtype=np.float64)
-    scatter = centred.T @ centred
-    unit = np.eye(len(scatter)) * len(patches) / 1600
-    loose, stiff = (cho_factor(scatter + penalty * unit) for penalty in (0.7, 4))
-
-    def predict(target: np.ndarray, factor: tuple[np.ndarray, bool]) -> np.ndarray:
-        return target.mean() + centred @ cho_solve(factor, target @ centred, check_finite=False)
-
-    grown = share
-    for _ in range(3):
-        grown = (4 * (predict(grown, stiff) - 0.35) + 0.5).clip(0, 1)
-    return predict(share, loose), predict(grown, loose)
-
-
-def diffuse(patches: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """Average the mask three times over each patch's nearest patches in feature space."""
-    whole = np.rint(patches * 2000)  # whole numbers add up alike on any number of threads
-    count = max(1, _NEIGHBOURS * len(patches) // 1600)
-    nearest = np.argpartition(-(whole @ whole.T), count - 1, axis=1)[:, :count]
-    for _ in range(3):
-        share = share[nearest].mean(axis=1)
-    return share
 
 
 def colour_odds(lab: np.ndarray, inside: np.ndarray, near: np.ndarray) -> np.ndarray:

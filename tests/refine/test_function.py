@@ -35,6 +35,15 @@ def test_the_default_mends_a_coarse_mask_and_keeps_a_true_one(composite):
     assert iou(mw.refine(photo, truth), truth) > 0.99
 
 
+def test_the_default_restores_what_a_detectors_box_cut_off(composite):
+    photo, truth = composite
+    short = cv2.erode(truth.view(np.uint8), np.ones((5, 5))) > 0
+    short[:, 190:] = False
+    refined = mw.refine(photo, short)
+    assert iou(refined, truth) > 0.9 > iou(short, truth) + 0.05
+    assert refined[:, 190:][truth[:, 190:]].mean() > 0.8
+
+
 def test_the_default_removes_specks_and_keeps_a_small_real_object(composite):
     photo, truth = (
         np.pad(one, [(0, 0), (0, 120), (0, 0)][: one.ndim], "symmetric") for one in composite
