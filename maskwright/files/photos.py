@@ -54,25 +54,20 @@ class PhotoSet(Sequence[Photo]):
         """Return the full-size pixels as a lazy sequence."""
         return PhotoArrays([photo.path for photo in self])
 
-    def previews(self, longer: int = PREVIEW_SIDE) -> "PhotoArrays":
-        """Return quick, smaller copies: the longer side is at least `longer` if the photo's is."""
-        return PhotoArrays([photo.path for photo in self], longer)
-
 
 @dataclass
 class PhotoArrays(Sequence[Any]):
     """Photos that are decoded each time they are asked for. Safe from several threads."""
 
     paths: list[Path]
-    longer: int | None = None
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return PhotoArrays(self.paths[index], self.longer)
-        return read_photo(self.paths[index], self.longer)
+            return PhotoArrays(self.paths[index])
+        return read_photo(self.paths[index])
 
 
 def find_photos(

@@ -74,7 +74,7 @@ def is_gradual(grey: np.ndarray) -> bool:
         return False
     pieces = (cv2.connectedComponentsWithStats((grey == v).view(np.uint8))[2] for v in values)
     specks = sum(np.count_nonzero(one[1:, cv2.CC_STAT_AREA] <= 4) for one in pieces)
-    return bool(specks >= max(30, edges / 100))
+    return bool(specks >= max(30, edges / 200))
 
 
 def white_is_an_object(grey: np.ndarray, values: list[int]) -> bool:

@@ -24,7 +24,7 @@ from maskwright.rules.numbers import UNSCORED, VISIBLE
 from maskwright.rules.pixels import border_of, sampled
 from maskwright.rules.plots import is_plot
 from maskwright.rules.runs import Regions, Runs, exact_regions, is_dithered, runs_together
-from maskwright.rules.shades import flat_regions, is_clearly_shaded, is_outlined
+from maskwright.rules.shades import flat_regions, is_clearly_shaded, is_outlined, is_painted
 from maskwright.rules.wide import narrowed
 
 FULL = "filling the picture"
@@ -319,19 +319,16 @@ class PictureRules:
                 raise DoubtError(self.name, cause, [BLACK, TRANSPARENT])
             return self.read(rgb) if is_mask else cut_out
         is_shaded = sample is not pixels and is_clearly_shaded(_premultiplied(sample))
-        if (regions := None if is_shaded else self._find_regions(_premultiplied(pixels))) is None:
-            if is_open and opaque.mean() >= WHOLE:
-                cause = "nearly all of it is opaque, as in a photo"
-                raise DoubtError(self.name, cause, [TRANSPARENT], " if all that is the object")
-            return cut_out
-        solid = [_unmultiplied(colour) for colour in regions.colours]
+        regions = None if is_shaded else self._find_regions(_premultiplied(pixels))
+        if not regions and is_open and opaque.mean() >= WHOLE:
+            cause = "nearly all of it is opaque, as in a photo"
+            raise DoubtError(self.name, cause, [TRANSPARENT], " if all that is the object")
+        solid = [_unmultiplied(colour) for colour in regions.colours] if regions else []
         shown = [colour for colour in solid if colour]
-        if len({tuple(np.array(colour) // VISIBLE) for colour in shown}) < 2 and (
-            not shown or max(distance(shown[0], colour) for colour in shown) <= ALIKE // 3
-        ):
-            return cut_out
-        if not regions.is_sure:
-            if is_open:
+        is_one = all(distance(shown[0], colour) <= ALIKE // 3 for colour in shown)
+        if not regions or is_one or not regions.is_sure:
+            is_known = regions and regions.is_exact
+            if is_open and not is_known and (not is_one or _has_paints(sample)):
                 raise shaded.run_together(self.name, TRANSPARENT)
             return cut_out
         told = find_colour(self.legend.background, shown)
@@ -377,6 +374,10 @@ def _grey_regions(grey: np.ndarray, values: list[int]) -> Regions:
     table = np.zeros(256, np.uint8)
     table[values] = range(len(values))
     return Regions(cv2.LUT(grey, table), [(value,) * 3 for value in values], True)
+
+
+def _has_paints(rgba: np.ndarray) -> bool:
+    return is_painted(np.ascontiguousarray(rgba[..., :3]), rgba[..., 3] > rgba[..., 3].max() // 2)
 
 
 def _premultiplied(rgba: np.ndarray) -> np.ndarray:

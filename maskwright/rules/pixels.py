@@ -68,6 +68,14 @@ def edge_width(picture: np.ndarray) -> float:
     return float(np.sqrt(max(3 / max(ratio - 1, 0.01) - 1.33, 0)))
 
 
+def is_crest(picture: np.ndarray) -> np.ndarray:
+    """Mark the pixels that lie on a slope in no channel: ridges, valleys and level areas."""
+    above = cv2.subtract(picture, cv2.erode(picture, square(2)))
+    below = cv2.subtract(cv2.dilate(picture, square(2)), picture)
+    excess = cv2.subtract(cv2.min(above, below), cv2.max(above, below) // 4)
+    return near(excess, np.zeros(picture.shape[2]), 2)
+
+
 def off_segment(points: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """Return how far (N, C) colours lie from any mix of two, with a tenth more for ringing."""
     share = share_of(points, start, end).clip(-0.1, 1.1)

@@ -3,12 +3,15 @@
 import cv2
 import numpy as np
 
-from maskwright.rules.pixels import at, blurred, grown, near, square
+from maskwright.rules.pixels import at, blurred, depth, grown, near, square
 from maskwright.rules.view import View
 
 BLURS = (0.75, 0.87, 1, 1.15, 1.3, 1.5, 1.9)  # the multiples of the view's sigma that are tried
+NEARBY = 3  # how far from an object its misfits are sought, in square roots of its area
 PATCH = 0.15  # the density from which misfits are a patch, and no longer the jitter of an edge
-DOUBT = 0.16  # the largest share of an object that may be in doubt
+DOUBT = 0.13  # the largest share of an object that may be in doubt
+BAND = 0.95  # the share of an object between two others from which it could be their edge
+STEEP = 0.27  # two thirds of the slope of an edge, whose height and sigma are 1
 STRAY = 5  # the largest area, in squared sigmas, that may have a colour of no object
 
 
@@ -37,12 +40,14 @@ class Rendering:
     def misfit(self, number: int) -> np.ndarray:
         """Return the patches where the picture has more (+) or less (-) of a colour than we draw.
 
-        The outline of the colour's own region is left out, as it is drawn in whole pixels.
+        The outline of the colour's own region is left out, as it is drawn in whole pixels. So are
+        distant edges, whose jitter would outweigh a small object.
         """
         misfit = np.zeros(self.indices.shape, np.float32)
         misfit.ravel()[self._places] = (self._seen == number) * 1 - (self._drawn == number)
-        own = (self.indices == number).view(np.uint8)
-        misfit[cv2.morphologyEx(own, cv2.MORPH_GRADIENT, square(1)).view(bool)] = 0
+        own = self.indices == number
+        misfit[grown(own, 1) & grown(~own, 1)] = 0
+        misfit[depth(~own) > NEARBY * np.sqrt(np.count_nonzero(own))] = 0
         misfit = blurred(misfit, self.view.sigma)[..., 0]
         return misfit * (abs(misfit) > PATCH)
 
@@ -56,19 +61,27 @@ class Rendering:
         view, limit = self.view, max(0.4 * gaps_between(self.colours).min(), 6)
         places = np.flatnonzero(view.pauses & ~near(self._errors, 0 * self.colours[0], limit))
         own = self.colours[self.indices.ravel()[places]]
-        stray = np.zeros(self.indices.shape, bool)
-        stray.ravel()[places] = abs(at(view.smooth, places) - own).max(1) > limit
+        gaps, stray = abs(at(view.smooth, places) - own).max(1), np.zeros_like(view.pauses)
+        # An object has an edge as steep as the others. The stroke of a softer brush has none.
+        slopes = cv2.dilate(view.slope, square(view.reach)).ravel()[places]
+        stray.ravel()[places] = (gaps > limit) & (slopes > STEEP * gaps / view.sigma)
         pieces = cv2.connectedComponents(grown(stray, 1).view(np.uint8))[1]
         return bool(np.bincount(pieces[stray]).max(initial=0) > STRAY * view.sigma**2)
 
     def _has_doubtful_object(self) -> bool:
         """Tell whether much of an object misfits, or lies where three colours mix."""
-        numbers, radius = range(len(self.colours)), round(1.5 * self.view.sigma)
+        areas = np.bincount(self.indices.ravel(), minlength=len(self.colours))
+        misfits = [abs(self.misfit(number)).sum() for number in range(len(areas))]
+        doubts = self._areas_between(round(1.5 * self.view.sigma)) + 2 * np.array(misfits)
+        # A small palette turns a wide edge into bands, which are as level as objects.
+        are_bands = self._areas_between(3 * self.view.reach) >= BAND * areas
+        return bool((are_bands | (doubts >= DOUBT * areas)).any())
+
+    def _areas_between(self, radius: int) -> np.ndarray:
+        """Count each colour's pixels that have two other colours within `radius`."""
+        numbers = range(len(self.colours))
         neighbours = sum(grown(self.indices == k, radius).view(np.uint8) for k in numbers)
-        areas = np.bincount(self.indices.ravel(), minlength=len(numbers))
-        doubts = np.bincount(self.indices[neighbours > 2], minlength=len(numbers))
-        doubts = doubts + [2 * abs(self.misfit(k)).sum() for k in numbers]
-        return bool((doubts >= DOUBT * areas).any())
+        return np.bincount(self.indices[neighbours > 2], minlength=len(numbers))
 
 
 def gaps_between(colours: np.ndarray) -> np.ndarray:

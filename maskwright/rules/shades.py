@@ -15,6 +15,7 @@ from maskwright.rules.pixels import (
     at,
     depth,
     grown,
+    is_crest,
     near,
     off_segment,
     resized,
@@ -103,6 +104,21 @@ def is_clearly_shaded(sample: np.ndarray) -> bool:
     return len(Runs(sample).colours) > 4096 and flat_regions(sample) is None
 
 
+def is_painted(colours: np.ndarray, opaque: np.ndarray) -> bool:
+    """Tell whether the inside of the opaque part is level, and has several colours."""
+    inner = cv2.erode(opaque.view(np.uint8), square(2)).view(bool)
+    is_level = near(cv2.morphologyEx(colours, cv2.MORPH_GRADIENT, square(1)), np.zeros(3), 4)
+    if not np.count_nonzero(inner & is_level) > np.count_nonzero(inner) / 2:
+        return False
+    rest = samples = at(colours, thinned(np.flatnonzero(inner & is_level)))
+    paints: list[np.ndarray] = []
+    while len(rest) > 0.02 * len(samples) and len(paints) < MAX_THIN:
+        paints.append(_commonest(rest))
+        rest = rest[abs(rest - paints[-1]).max(1) > NEW]
+    gaps = np.min([abs(samples - paint).max(1) for paint in paints], axis=0)
+    return bool(len(paints) > 1 and np.mean(gaps < NOISE) > 0.9)
+
+
 def is_outlined(grey: np.ndarray, counts: np.ndarray) -> bool:
     """Tell quickly that a large picture is black and white, and has greys only on narrow edges."""
     if sampled(grey) is grey or not counts[APART:-APART].sum() < counts[-APART:].sum() / 20:
@@ -151,9 +167,11 @@ def _is_solid(
     # JPEG leaves blotches of a slightly wrong colour, so a colour near a known one needs more room.
     least, level = (1.5 * view.sigma + 0.5, 0.4) if gap >= NEW else (4 * view.sigma + 2, 0.7)
     top = near(view.small, colour, tolerance)
-    if len(own := own[depth(top, True).ravel()[own] >= max(level * least, 1.3)]) < 3:
+    levels = depth(top, True)
+    if len(own := own[levels.ravel()[own] >= max(level * least, 1.3)]) < 3:
         return False
-    deep = depth(area := near(view.smooth, colour, 0.45 * gap), True) >= least
+    area = near(view.smooth, colour, 0.45 * gap)
+    deep = (depth(area, True) >= least) | (levels >= max(1.5 * level * least, 1.9))
     if np.count_nonzero(deep.ravel()[own]) < 3:
         return False
     # A third colour could be a swelling in a matte, or part of a wide edge. Those have no flat top.
@@ -204,14 +222,22 @@ def _off_mix(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.nd
 
 
 def _thin_object(view: View, mixes: Mixes, colours: np.ndarray) -> np.ndarray:
-    """Return the core of the free-standing thing that is least like a mix, as flat indices."""
+    """Return the core of the free-standing crest that is least like a mix, as flat indices."""
     points, around = at(view.smooth, mixes.free), colours[mixes.first.ravel()[mixes.free]]
     errors = np.min([_off_mix(points, around, colour) for colour in colours], axis=0)
     is_odd = errors > (NEW if len(colours) > 1 else APART)
+    if is_odd.any():
+        is_odd &= is_crest(view.smooth).ravel()[mixes.free]
     places, points, errors = mixes.free[is_odd], points[is_odd], errors[is_odd]
     if len(places) < 3:
         return places[:0]
-    return places[abs(points - points[errors.argmax()]).max(1) <= max(APART, errors.max() / 3)]
+    colour, tolerance = points[errors.argmax()], max(APART, errors.max() / 3)
+    crest = np.zeros(view.pauses.shape, bool)
+    crest.ravel()[places[abs(points - colour).max(1) <= tolerance]] = True
+    # A colour map gives edges a colour that is no mix. That one shows mostly away from its crests.
+    own = near(view.smooth, colour, tolerance) & (mixes.first != mixes.second)
+    is_edge = own.any() and grown(crest, 2 * view.reach)[own].mean() < 1 / 3
+    return places[:0] if is_edge else np.flatnonzero(crest)
 
 
 def _add_missed_cores(cores: np.ndarray, rendering: Rendering) -> bool:

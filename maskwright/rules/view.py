@@ -15,6 +15,7 @@ class View:
 
     Attributes:
         small, smooth: The picture at that scale, and with its noise smoothed away.
+        slope: The steepness of `smooth`.
         sigma: The blur of the edges in `smooth`.
         pauses: Where the colour stops changing: level areas, ridges, and steps between two edges.
     """
@@ -27,14 +28,14 @@ class View:
         smoothing = max(0.7, width / 2)
         self.small, self.smooth = picture, blurred(picture, smoothing)
         self.sigma = float(np.hypot(width, smoothing))
-        self._slope = steepness(self.smooth)
-        self._around = cv2.morphologyEx(self._slope, cv2.MORPH_CLOSE, square(self.reach))
+        self.slope = steepness(self.smooth)
+        self._around = cv2.morphologyEx(self.slope, cv2.MORPH_CLOSE, square(self.reach))
         self._around[[0, -1]] = self._around[:, [0, -1]] = 0  # Filters mirror the border.
         self.pauses = self.slows_to(PAUSE)
 
     def slows_to(self, share: float) -> np.ndarray:
         """Mark where the picture is level, or has at most `share` of the slope on both sides."""
-        return self._slope <= np.maximum(share * self._around - LEVEL, LEVEL)
+        return self.slope <= np.maximum(share * self._around - LEVEL, LEVEL)
 
     @property
     def reach(self) -> int:

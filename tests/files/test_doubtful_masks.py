@@ -166,6 +166,43 @@ def test_a_grey_photo_is_no_mask(save, sample, gain):
         found(save("m.png", (sample()[::2, ::2] * gain).astype(np.uint8)))
 
 
+@pytest.mark.parametrize("gain", [20, 40, 90])
+def test_a_photo_of_a_few_dark_greys_is_not_taken_for_classes(save, gain):
+    grey = np.where(DISC, samples.moon()[:120, :180], samples.grass()[:120, :180])
+    with pytest.raises(InputError, match="looks like a photo that is very dark"):
+        found(save("m.png", grey // gain))
+
+
+@pytest.mark.parametrize("paper", [0, 255])
+def test_a_thin_flattened_cut_out_is_refused(save, paper):
+    thin = (abs(X - 90) < 3) | (abs(Y - X / 3 - 20) < 2)
+    cut_out = np.where(thin[..., None], samples.astronaut()[::3, ::2][:120, :180], paper)
+    with pytest.raises(InputError, match="looks like a photo"):
+        found(save("m.png", cut_out.astype(np.uint8)))
+
+
+def test_a_wide_grey_around_white_is_a_doubt(save):
+    path = save("m.png", np.uint8(DISC * 128 + (np.hypot(Y - 55, X - 70) < 10) * 127))
+    with pytest.raises(InputError, match=r"trimap.*--background black"):
+        found(path)
+    assert len(MarkReader(background="black").read(path).objects) == 2
+
+
+def test_a_sliver_that_a_soft_edge_could_hide_is_refused(save):
+    labels = np.uint8(np.hypot(Y - 55, X - 83) < 35)
+    labels[DISC], labels[70:84, 120:134] = 2, 1
+    grey = np.uint8([0, 100, 255])[labels]
+    with pytest.raises(InputError, match="colours run together"):
+        found(save("m.png", cv2.GaussianBlur(grey, (0, 0), 2)))
+
+
+def test_a_large_soft_mask_keeps_a_small_grey_object(save):
+    grey = cv2.circle(np.zeros((1200, 1800), np.uint8), (700, 600), 500, 255, -1, cv2.LINE_AA)
+    assert np.array_equal(read_mask(save("m.png", grey)), grey > 127)
+    cv2.circle(grey, (1600, 200), 8, 100, -1, cv2.LINE_AA)
+    assert len(MarkReader().read(save("m.png", grey)).objects) == 2
+
+
 def test_class_numbers_in_a_jpeg_are_refused(save):
     with pytest.raises(InputError, match="save it as PNG"):
         found(save("m.jpg", np.uint8(DISC * 3 + (X > 150) * 7)))

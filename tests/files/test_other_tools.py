@@ -91,6 +91,36 @@ def test_thin_gaps_and_classes_among_class_numbers_are_no_noise(save):
     assert np.array_equal(read_mask(save("m.png", labels)), labels)
 
 
+@pytest.mark.parametrize("method", [cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_AREA])
+def test_class_numbers_that_were_scaled_smoothly_are_refused(save, method):
+    scaled = cv2.resize(np.uint8([0, 15, 7])[LABELS], (126, 84), interpolation=method)
+    with pytest.raises(InputError, match="scale the mask by nearest neighbours"):
+        read(path := save("m.png", scaled))
+    assert np.array_equal(read(path, "black").class_map(), scaled)
+
+
+def test_vocs_outline_stays_unknown_when_its_palette_is_lost(save):
+    outline = cv2.morphologyEx(LABELS, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) > 0
+    colours = np.uint8([(0, 0, 0), (128, 0, 0), (0, 128, 0), (224, 224, 192)])
+    reading = MarkReader().read(save("m.png", colours[np.where(outline, 3, LABELS)]))
+    assert len(reading.objects) == 2 and np.array_equal(reading.unscored, outline)
+
+
+@pytest.mark.parametrize("gamma", [1, 2.2])
+@pytest.mark.parametrize("name", ["m.png", "m.jpg"])
+def test_brushes_of_any_softness_may_be_mixed(save, name, gamma):
+    hard, soft = (cv2.GaussianBlur((k == LABELS) * 1.0, (0, 0), s) for k, s in [(1, 0.5), (2, 4)])
+    light = 1 - np.dstack([soft, hard, hard + soft]).clip(0, 1)  # red and green on white
+    objects = read(save(name, np.uint8(255 * light ** (1 / gamma))))
+    assert len(objects) == 2 and np.mean((objects.class_map() > 0) == (LABELS > 0)) > 0.95
+
+
+def test_a_soft_edge_in_a_colour_map_is_no_object(tmp_path):
+    imsave(path := tmp_path / "m.png", cv2.GaussianBlur(DISC * 1.0, (0, 0), 2))
+    [mask] = read(path).masks
+    assert np.mean(mask ^ DISC) < 0.02
+
+
 def test_strokes_may_have_16_bits(tmp_path):
     colours = np.uint16([(0, 0, 0), (0, 50_000, 0), (0, 0, 65_535)])  # blue, green, red
     cv2.imwrite(str(tmp_path / "s.png"), colours[LABELS])
@@ -164,6 +194,13 @@ def test_roboflow_and_labelme_name_the_numbers_of_their_masks(save, tmp_path, na
     path = save("train/a_mask.png", LABELS)
     (tmp_path / "train" / name).write_text(text)
     assert read(path).classes == ["cat", "dog"]
+
+
+@pytest.mark.parametrize("first", ["My classes", '"background:0","0","0::"'])
+def test_a_stray_row_in_cvats_list_does_not_shift_the_numbers(save, tmp_path, first):
+    (tmp_path / "labelmap.txt").write_text(f"{first}\ncat:128,0,0::\ndog:0,128,0::")
+    with pytest.raises(InputError, match="is no class; write each as in"):
+        read(save("a.png", LABELS))
 
 
 def test_an_annotation_of_the_background_is_no_object(tmp_path):

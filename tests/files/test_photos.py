@@ -83,7 +83,7 @@ def test_heic_is_upright(tmp_path, photo):
 @pytest.mark.parametrize("name", ["a.jpg", "a.png"])
 def test_a_preview_is_smaller_but_large_enough(save, photo, name):
     large = cv2.resize(photo, (900, 600))
-    preview = find_photos(save(name, large)).previews(200)[0]
+    preview = read_photo(save(name, large), 200)
     assert 200 <= preview.shape[1] < 400
     assert np.abs(cv2.resize(preview, (72, 48)) - photo.astype(int)).mean() < 3
 

@@ -92,7 +92,11 @@ def _from_list(path: Path) -> list[Category]:
     """Number a list's names from 1, after any lines for unknown pixels and the background."""
     rows = [line for line in _lines(path) if line != "__ignore__"]
     # CVAT writes "name:red,green,blue::".
-    fields = [row.split(":") if path.name.lower() == "labelmap.txt" else [row, ""] for row in rows]
+    fields = [row.split(":") if path.name.lower() == "labelmap.txt" else [row] for row in rows]
+    if any(len(row) > 1 for row in fields) and (
+        odd := [r for r in fields if len(r) < 2 or r[0][:1] == '"']
+    ):
+        raise InputError(f"{path}: {odd[0][0]!r} is no class; write each as in dog:128,0,0::")
     classes = []
     for number, (name, *more) in enumerate(
         fields, 0 if fields and is_background(fields[0][0]) else 1
