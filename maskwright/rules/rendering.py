@@ -3,13 +3,15 @@
 import cv2
 import numpy as np
 
-from maskwright.rules.pixels import at, blurred, depth, grown, near, square
+from maskwright.rules.pixels import at, blurred, depth, grown, near, sampled, square
+from maskwright.rules.runs import Runs
 from maskwright.rules.view import View
 
 BLURS = (0.75, 0.87, 1, 1.15, 1.3, 1.5, 1.9)  # the multiples of the view's sigma that are tried
 NEARBY = 3  # how far from an object its misfits are sought, in square roots of its area
 PATCH = 0.15  # the density from which misfits are a patch, and no longer the jitter of an edge
-DOUBT = 0.13  # the largest share of an object that may be in doubt
+FEW = 16  # so few colours cannot say where several soft edges lie
+DOUBT = 0.17  # the largest share of an object that may be in doubt
 BAND = 0.95  # the share of an object between two others from which it could be their edge
 STEEP = 0.27  # two thirds of the slope of an edge, whose height and sigma are 1
 STRAY = 5  # the largest area, in squared sigmas, that may have a colour of no object
@@ -72,10 +74,16 @@ class Rendering:
         """Tell whether much of an object misfits, or lies where three colours mix."""
         areas = np.bincount(self.indices.ravel(), minlength=len(self.colours))
         misfits = [abs(self.misfit(number)).sum() for number in range(len(areas))]
-        doubts = self._areas_between(round(1.5 * self.view.sigma)) + 2 * np.array(misfits)
-        # A small palette turns a wide edge into bands, which are as level as objects.
-        are_bands = self._areas_between(3 * self.view.reach) >= BAND * areas
-        return bool((are_bands | (doubts >= DOUBT * areas)).any())
+        reach = self.view.reach
+        meeting, close, nearby = (
+            self._areas_between(r) for r in (round(1.5 * self.view.sigma), 2 * reach, 3 * reach)
+        )
+        doubts = 2 * np.array(misfits) + meeting + nearby / 20
+        # A small palette moves soft edges, and turns wide ones into level bands.
+        if len(Runs(sampled(self.view.small)).colours) <= FEW:
+            outlines = cv2.morphologyEx(self.indices, cv2.MORPH_GRADIENT, square(1)) > 0
+            doubts += np.bincount(self.indices[outlines], minlength=len(areas)) / 2
+        return bool(((close >= BAND * areas) | (doubts >= DOUBT * areas)).any())
 
     def _areas_between(self, radius: int) -> np.ndarray:
         """Count each colour's pixels that have two other colours within `radius`."""

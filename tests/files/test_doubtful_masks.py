@@ -189,7 +189,7 @@ def test_a_wide_grey_around_white_is_a_doubt(save):
 
 
 def test_a_sliver_that_a_soft_edge_could_hide_is_refused(save):
-    labels = np.uint8(np.hypot(Y - 55, X - 83) < 35)
+    labels = np.uint8(np.hypot(Y - 55, X - 84) < 35)
     labels[DISC], labels[70:84, 120:134] = 2, 1
     grey = np.uint8([0, 100, 255])[labels]
     with pytest.raises(InputError, match="colours run together"):
