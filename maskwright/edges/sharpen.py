@@ -53,7 +53,7 @@ def colour_ratio(logits: np.ndarray, photo: np.ndarray, p: SharpenParameters) ->
         counts = np.bincount(colours[pixels], minlength=LEVELS**3).reshape((LEVELS,) * 3)
         for _ in range(3):
             counts = np.moveaxis(counts @ _SPREAD, -1, 0)
-        return counts.ravel() / max(counts.sum(), 1) + p.rare
+        return counts.ravel() / (counts.sum() or 1) + p.rare
 
     inside, outside = sides > p.sure, sides < -p.sure
     if not (inside.any() and outside.any()):

@@ -170,7 +170,7 @@ def full_size(logits: np.ndarray, pixels: np.ndarray, p: OutlineParameters) -> l
     """Turn the (objects, h, w) logits of a crop into masks of its `pixels`, with no specks."""
     logits = np.stack([without_specks(sharpen(one, pixels), p.speck) for one in logits])
     numbers = enlarge_objects(logits, pixels)
-    least = max(numbers.size / logits[0].size, 9)  # so small that colour alone made it
+    least = max(numbers.size * max(1 / logits[0].size, p.crumb), 9)  # colour alone made these
     return [without_crumbs(numbers == i + 1, least) for i in range(len(logits))]
 
 

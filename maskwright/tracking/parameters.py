@@ -46,6 +46,7 @@ class OutlineParameters:
         missed_share, missed_cover: A part that only the matcher found is added to such an outline
             if it is a patch wide, and has this share of all that was found and this mean cover.
         speck: A piece or hole stays only if its logits sum to this much.
+        crumb: At full size, it also needs this share of the crop.
     """
 
     cells: int = 1100
@@ -66,6 +67,7 @@ class OutlineParameters:
     missed_share: float = 0.02
     missed_cover: float = 0.85
     speck: float = 10.0
+    crumb: float = 1e-4
     carry: CarryParameters = CarryParameters()
 
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from maskwright.objects import Object
+from maskwright.regions import dilated
 
 SURE = 4.0  # a logit
 STRAY = 4  # a stray piece lies this many times more on other objects than on its own
@@ -58,7 +59,8 @@ def missed(found: np.ndarray, outlined: np.ndarray, width: int, share: float) ->
 def without_strays(logits: np.ndarray, own: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Remove each piece that lies where `others` are due, and hardly in its `own` place."""
     numbers, areas = pieces(logits > 0)
-    ours, theirs = (np.bincount(numbers[one], minlength=len(areas)) for one in (own, others & ~own))
+    places = own, dilated(others, 3) & ~own  # with the narrow gaps in the others
+    ours, theirs = (np.bincount(numbers[one], minlength=len(areas)) for one in places)
     is_stray = (theirs > STRAY * np.maximum(ours, areas / 16)) & (areas > 0)
     return np.where(is_stray[numbers], -logits, logits)
 

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from PIL import Image
 from skimage import data as samples
+from skimage.measure import label
 
 from maskwright.files.drawing import Drawing, encode_drawing
 from maskwright.files.masks import read_mask
@@ -41,7 +42,8 @@ def test_the_demo_finds_the_motorcycle_in_the_other_view(cli):
     moved = np.zeros_like(prior)
     moved[y, np.rint(x - disparity[y, x]).astype(int)] = 1
     moved = cv2.morphologyEx(moved, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
-    assert iou(read_mask("maskwright-demo/masks/motorcycle_right.png"), moved) > 0.85
+    mask = read_mask("maskwright-demo/masks/motorcycle_right.png")
+    assert iou(mask, moved) > 0.85 and label(mask).max() == 1
     assert cli("demo").code == 0
 
 
