@@ -40,7 +40,7 @@ class EnlargeParameters:
 
 
 DEFAULTS = EnlargeParameters()
-POLISH = 1.1  # pixels: a last blur, which takes off the teeth that a cluttered background leaves
+POLISH = 0.8  # pixels: a last blur, which takes off the teeth that a cluttered background leaves
 COVER_SLOPE = 6  # the logits of a cover run from -3 to 3
 
 
