@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import expit, logit
 
 from maskwright.matching.matcher import Match
-from maskwright.objects import Object
 
 SURE = 0.8  # the cover of a patch about which the regression has no doubt
 ALIKE = 0.4, 0.7  # between these likenesses, a patch goes from background to object
@@ -21,18 +20,22 @@ class ConfidenceParameters:
         sureness: That of the share of the class's mask about which the regression has no doubt.
         agreement: That of the mask's IoU with the patches that resemble the class. A missed
             instance lowers it.
-        extent: That of the share of its box that an object fills. Thin things come out worse.
-        bias: The constant beside those four.
+        likeness: That of the mean likeness inside the mask. A look-alike lowers it.
+        strength: That of the regression's score inside the object.
+        length: That of the logarithm of the outline's length. Intricate things come out worse.
+        bias: The constant beside those six.
         margin: In the odds of presence, the weight of the match's margin.
         least_odds: The least that the margin adds there, as a tiny object leaves no trace.
         prior: There, the weight of the odds that any photo of the set shows the class.
     """
 
-    outline: float = 2.8
-    sureness: float = 3.3
-    agreement: float = 2.05
-    extent: float = 1.0
-    bias: float = -4.35
+    outline: float = 1.95
+    sureness: float = 2.25
+    agreement: float = 1.7
+    likeness: float = 1.8
+    strength: float = 1.0
+    length: float = -0.65
+    bias: float = -3.2
     margin: float = 25.0
     least_odds: float = -3.0
     prior: float = 1.3
@@ -50,19 +53,28 @@ def presence(match: Match, p: ConfidenceParameters = DEFAULTS) -> float:
 
 
 def expected_iou(
-    item: Object, masked: np.ndarray, match: Match, p: ConfidenceParameters = DEFAULTS
+    score: float,
+    length: float,
+    masked: np.ndarray,
+    match: Match,
+    p: ConfidenceParameters = DEFAULTS,
 ) -> float:
     """Return the expected IoU of an object that was outlined from a match.
 
-    `masked` is the share of each of the match's patches that all objects of the class cover.
+    Args:
+        score: The outliner's own score.
+        length: The length of the object's outline, over the root of its area.
+        masked: The share of each of the match's patches that all objects of the class cover.
     """
     alike = np.interp(match.likeness, ALIKE, (0, 1))
     inside = masked >= min(0.5, masked.max())
     odds = (
         p.bias
-        + p.outline * item.score
+        + p.outline * score
         + p.sureness * np.mean(match.cover[inside] > SURE)
         + p.agreement * np.minimum(masked, alike).sum() / max(np.maximum(masked, alike).sum(), 1e-6)
-        + p.extent * item.area / item.box.area
+        + p.likeness * np.average(match.likeness.clip(0), weights=masked + 1e-9)
+        + p.strength * min(match.strength, 1)
+        + p.length * np.log1p(length)
     )
     return presence(match, p) * float(expit(odds))

@@ -24,6 +24,7 @@ class Match:
     Attributes:
         cover: (rows, columns), about 0 outside the object and 1 inside.
         likeness: (rows, columns): each patch's similarity to the class, as a share of the peak.
+            It is 0 where another class leads.
         strength: The regression's own score inside, which is near 1 when it is sure.
         evidence: How much the object as a whole resembles the class, up to 1.
         margin: By how much its best patches exceed the similarity that presence needs.
@@ -184,7 +185,7 @@ class Matcher:
     ) -> Match:
         """Match one class, from its `own` scores and the `best` of any class's."""
         p, prototype, presence = self.parameters, self.prototypes[kind], self._presences[kind]
-        similarities = presence.similarities(view, whole)
+        similarities = presence.similarities(view, whole) * (own == best)
         top = peak(similarities[own == best])
         scores = self._exemplars[kind].suppress_dissimilar_patches(
             view, outbid(own, best), prototype.colour_share

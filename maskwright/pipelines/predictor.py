@@ -9,9 +9,10 @@ from maskwright.matching.confidence import expected_iou, presence
 from maskwright.matching.matcher import Finding, Match, Matcher
 from maskwright.matching.twins import without_twin
 from maskwright.matching.views import Views, class_covers
-from maskwright.objects import Object, Objects
+from maskwright.objects import Category, Object, Objects
 from maskwright.pipelines.instances import InstanceOutliner
 from maskwright.pipelines.outline import Outliner
+from maskwright.tracking.crops import outline_length
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,9 @@ class Predictor:
             finding = replace(finding, matches=rest)
         outlined = Objects.of(views.photo.shape, self._outline(views.photo, finding))
         masked = class_covers(outlined, finding.box, finding.view.grid)
-        found = [
-            replace(o, score=expected_iou(o, masked[o.category], finding.matches[o.category]))
-            for o in outlined
-        ]
-        confidences = [
-            _confidence([item for item in found if item.category == kind], match)
-            for kind, match in finding.matches.items()
-        ]
+        found = [_rated(o, masked[o.category], finding.matches[o.category]) for o in outlined]
         objects = Objects.of(views.photo.shape, found) if mark is None else mark.joined(found)
-        return Prediction(finding, objects, min(confidences, default=1.0))
+        return Prediction(finding, objects, _confidence(found, finding.matches))
 
     def learn(self, views: Views, prediction: Prediction) -> None:
         """Learn from a prediction, so that photos which resemble this one come out better."""
@@ -68,8 +62,16 @@ class Predictor:
                 yield item
 
 
-def _confidence(items: list[Object], match: Match) -> float:
-    """Return the expected IoU of one class's mask, which is made of `items`."""
-    if not items:
-        return 1 - presence(match)
-    return float(np.average([item.score for item in items], weights=[item.area for item in items]))
+def _rated(item: Object, masked: np.ndarray, match: Match) -> Object:
+    return replace(item, score=expected_iou(item.score, outline_length(item.mask), masked, match))
+
+
+def _confidence(found: list[Object], matches: dict[Category, Match]) -> float:
+    """Return the expected mean IoU of a photo's classes. One that was missed has an IoU of 0."""
+    ious, missed = [], []
+    for kind, match in matches.items():
+        if items := [item for item in found if item.category == kind]:
+            ious.append(np.average([o.score for o in items], weights=[o.area for o in items]))
+        else:
+            missed.append(presence(match))
+    return float(sum(ious) / (len(ious) + sum(missed))) if ious else 1 - max(missed, default=0.0)

@@ -236,14 +236,10 @@ def test_an_empty_mask_is_doubtful_after_a_close_call_or_where_absence_is_rare()
 
 
 def test_a_mask_is_doubtful_if_anything_speaks_against_it():
-    (good, bad), masked = Objects([np.tri(20)] * 2, scores=[0.85, 0.1]), 1.0 * mask(LEFT)
-    best = expected_iou(good, masked, match())
-    assert best > 0.9 and expected_iou(bad, masked, match()) < best - 0.1
-    assert expected_iou(good, masked, match(margin=0.01)) < 0.6
-    assert expected_iou(good, masked, match(cover=0.6)) < 0.7
+    def rated(score=0.9, length=4, **changes):
+        return expected_iou(score, length, 1.0 * mask(LEFT), match(**changes))
 
-
-def test_a_missed_instance_lowers_the_confidence():
-    item, both = Objects([np.tri(20)], scores=[0.5])[0], match(alike=(LEFT, RIGHT, BESIDE))
-    assert expected_iou(item, 1.0 * mask(LEFT), both) < 0.85
-    assert expected_iou(item, 1.0 * mask(LEFT), match()) > 0.93
+    assert rated() > 0.97 and rated(margin=0.01) < 0.6
+    missed, unlike = {"alike": (LEFT, RIGHT)}, {"alike": (RIGHT,)}
+    for flaw in ({"score": 0.3}, {"length": 30}, {"cover": 0.6}, missed, unlike):
+        assert 1 - rated(**flaw) > 2 * (1 - rated())
