@@ -19,9 +19,9 @@ from maskwright.files.photos import PhotoSet
 from maskwright.legend import Legend
 from maskwright.objects import Objects
 from maskwright.workspace.batch import Batch, Pending, Summary, check_some_done, conclude
-from maskwright.workspace.exports import Request
+from maskwright.workspace.exports import Request, note_requests
 from maskwright.workspace.plain import Recipe, open_run
-from maskwright.workspace.results import Outcome, objects_outcome
+from maskwright.workspace.results import MASKS, Outcome, objects_outcome
 from maskwright.workspace.source import Source, choose_frames
 from maskwright.workspace.store import Store
 
@@ -181,6 +181,8 @@ class Job:
             source = Source(store, frames, self._given)
         for request in self._requests:
             request.make(store, source.photos).check_classes(self._recipe.classes)
+        if self._recipe.folder == MASKS:
+            note_requests(store, self._requests, resume)
         self.results = self._recipe.results(source)
         todo = self._recipe.begin(self.results, resume, self.progress)
         store.commit()

@@ -12,7 +12,7 @@ from maskwright.files.pairing import STRAY
 from maskwright.files.photos import PhotoSet
 from maskwright.workspace import Runner, Workspace
 from maskwright.workspace.command import Command
-from maskwright.workspace.exports import Request
+from maskwright.workspace.exports import Request, note_requests
 from maskwright.workspace.marks import GIVEN, RETOUCHES
 from maskwright.workspace.plain import open_run
 from maskwright.workspace.runner import AUTOMATIC
@@ -50,6 +50,7 @@ def segment_photos(
         runners.append(runner := runner_of(workspace))
         if not goes_on:
             runner.load_models()  # what is missing stops the command before OUT changes
+        note_requests(store, requests, goes_on)
         command.enter(workspace, marks, goes_on)
         _say_marks(workspace, marks)
         todo = runner.prepare(session.progress, replace_retouched=not goes_on)

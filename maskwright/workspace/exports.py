@@ -20,6 +20,7 @@ from maskwright.workspace.source import Source
 from maskwright.workspace.store import Store, digest_of
 
 _PATHS = ("colmap_model", "undistorted", "transforms")
+_ASKED = "asked exports"  # the table of those that a run has yet to begin, by format
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,8 @@ def write_export(
     wanted[""] = digest_of(shared, wanted)  # the files that speak of the whole set
     record = request.pack() | {"is_renewed": origin is not None, "origin": None, "inputs": inputs}
     store.put("exports", folder, record)
+    if origin is not None:
+        store.put(_ASKED, request.format, None)
     store.put("run", folder, None)  # `cutout` writes to rgba/ too
     _remove_outdated(store, folder, wanted)
 
@@ -166,24 +169,36 @@ class Exports:
     def renew(
         self, requests: Sequence[Request], progress: Progress
     ) -> tuple[list[str], dict[str, str]]:
-        """Write `requests`, and renew the earlier exports. Return what to say, and the failures."""
-        results, remarks = self.results, []
+        """Write `requests` and those of a stopped run, and renew the earlier exports.
+
+        Returns what to say, and the failures.
+        """
+        results = self.results
         failed: dict[str, str] = {}
-        if not (requests or self._records()):
+        if not (requests or self.store[_ASKED] or self._records()):
             return [], {}
         with self.store.lock:
             masks, classes = present_masks(results), exported_classes(results)
             origin = self.origin(masks)
-        for request in requests:
+
+        def write(request: Request) -> str:
             advice, errors = write_export(results.source, request, masks, classes, progress, origin)
-            remarks.append(advice)
-            failed |= errors
+            failed.update(errors)
+            return advice
+
+        remarks = list(map(write, requests))
+        for format, record in list(self.store[_ASKED].items()):
+            try:
+                remarks.append(write(Request.unpack(record)))
+            except InputError as error:
+                self.store.put(_ASKED, format, None)
+                remarks.append(f"The stopped run's --format {format} is left out. {error}")
         for folder, record in self._records().items():
             if self._is_current(record, origin):
                 continue
             request, place = Request.unpack(record), self.store.out / folder
             try:
-                failed |= write_export(results.source, request, masks, classes, progress, origin)[1]
+                write(request)
                 remarks.append(f"The export in {place} was renewed.")
             except InputError as error:
                 remove_export(self.store, folder)
@@ -216,6 +231,14 @@ class Exports:
         photos, digest = self.results.photos, self.results.source.digest
         shown = [(photos[i].name, digest(i), version) for i, version in masks.versions.items()]
         return digest_of(shown, self.store["classes"])
+
+
+def note_requests(store: Store, requests: Sequence[Request], resume: bool) -> None:
+    """Record a run's exports as it begins, so that whatever finishes the run writes them."""
+    for format in () if resume else list(store[_ASKED]):
+        store.put(_ASKED, format, None)
+    for request in requests:
+        store.put(_ASKED, request.format, request.pack())
 
 
 def remove_export(store: Store, folder: str) -> None:

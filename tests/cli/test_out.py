@@ -122,6 +122,50 @@ def test_the_export_of_a_stopped_first_run_says_to_resume(cli, truth, by_colour)
     assert result.code == 1 and "c.jpg" in result.err and "--resume" in result.err
 
 
+@pytest.mark.parametrize(
+    ("again", "exports"),
+    [
+        (["--resume"], {"colmap", "coco"}),
+        (["--resume", "--format", "yolo"], {"colmap", "coco", "yolo"}),
+        (["--overwrite"], set()),
+    ],
+)
+def test_a_stopped_run_keeps_its_formats(cli, truth, by_colour, snapshot, again, exports):
+    formats = ("--format", "colmap", "--format", "coco", "--grow", "2")
+    by_colour.stop_after = 2
+    assert cli(*SEGMENT, *formats).code == 130
+    by_colour.stop_after = None
+    assert cli(*SEGMENT, *again).code == 0
+    assert {"colmap", "coco", "yolo"} & set(os.listdir("out")) == exports
+    cli(*SEGMENT[:-1], "whole", *formats)
+    assert (snapshot("out/colmap") == snapshot("whole/colmap")) == bool(exports)
+    shutil.rmtree("out/coco", ignore_errors=True)
+    assert cli(*SEGMENT, "--resume").code == 0 and not Path("out/coco").exists()
+
+
+def test_a_stopped_refine_keeps_its_formats(cli, truth, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    refine = ("refine", "photos", "truth", "--method", "mean_field", "-o", "out")
+    with monkeypatch.context() as patch:
+        patch.setattr("maskwright.cli.job.Job.map", interrupt)
+        assert cli(*refine, "--format", "colmap").code == 130
+    assert cli(*refine, "--resume").code == 0 and len(os.listdir("out/colmap")) == 3
+
+
+def test_a_stopped_runs_export_that_lost_its_scene_is_left_out(cli, truth, by_colour):
+    frames = [{"file_path": f"photos/{name}"} for name in truth]
+    Path("transforms.json").write_text(json.dumps({"frames": frames}))
+    by_colour.stop_after = 2
+    assert cli(*SEGMENT, "--format", "nerfstudio", "--transforms", "transforms.json").code == 130
+    by_colour.stop_after = None
+    os.remove("transforms.json")
+    result = cli(*SEGMENT, "--resume")
+    assert result.code == 0 and "--format nerfstudio is left out" in result.out
+    assert "nerfstudio" not in cli(*SEGMENT, "--resume").out
+
+
 def test_a_second_writer_is_refused_and_a_dead_one_does_not_block(cli, refused, truth):
     code = "import pathlib; from maskwright.workspace.store import Store\n"
     code += "store = Store.writing(pathlib.Path('out')); print(flush=True); input()"
