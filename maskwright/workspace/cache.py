@@ -46,7 +46,7 @@ class DiskCache:
     """
 
     def __init__(self, store: Store, device: str | None, weights: Path | None, is_shared: bool):
-        self._folder, self.is_shared = store.hidden / "cache", is_shared
+        self._folder, self.is_shared = store.cache, is_shared
         self._device, self._weights = device, weights
         self._allowed: dict[Kind, float] = {}  # the bytes to write before counting again
         self._full: set[Kind] = set()
@@ -74,7 +74,8 @@ class DiskCache:
                 if used > limit or path.endswith(".lock"):
                     Path(path).unlink(missing_ok=True)
                     used -= size
-        self._allowed, self._full = {}, set()
+        with self._lock:
+            self._allowed, self._full = {}, set()
 
     @cached_property
     def _maker(self) -> bytes:
@@ -92,7 +93,7 @@ class DiskCache:
 
     def _write(self, kind: Kind, path: Path, arrays: Arrays) -> None:
         if self._admits(kind, size_of(arrays)):
-            np.savez(data := io.BytesIO(), *arrays)
+            np.savez(data := io.BytesIO(), len(arrays), *arrays)
             write_atomic(path, data.getvalue())
 
     def _admits(self, kind: Kind, size: int) -> bool:
@@ -120,8 +121,8 @@ class DiskCache:
 def _read(path: Path) -> Arrays:
     try:
         with ZipFile(path) as archive:  # each checksum is compared before NumPy reads a header
-            arrays = [np.load(io.BytesIO(archive.read(name))) for name in archive.namelist()]
+            count, *arrays = (np.load(io.BytesIO(archive.read(n))) for n in archive.namelist())
         os.utime(path)
     except (OSError, BadZipFile, EOFError, ValueError, RuntimeError, zlib.error):
         return []
-    return arrays
+    return arrays if len(arrays) == count else []  # no checksum covers the list of names

@@ -1,5 +1,6 @@
 """One result per photo in a folder of OUT, each with a record of what it was made from."""
 
+import shutil
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -120,10 +121,7 @@ class Results:
 
     def is_retouched(self, index: int) -> bool:
         """Tell whether the result is a file of the user's, made for the photo as it is."""
-        if not self.is_foreign(index):
-            return False
-        record = self.store[self.records].get(self.photos[index].name)
-        return record is None or record["photo"] == self.source.digest(index)
+        return self.is_foreign(index) and not self._has_changed(index)
 
     def is_foreign(self, index: int) -> bool:
         content = self.content(index)
@@ -162,7 +160,11 @@ class Results:
 
     def clear_up(self, replace_retouched: bool = False, spare: Collection[str] = ()) -> None:
         """Remove the results of photos that have changed or gone. The user's files are kept."""
-        for name in set(self.orphans()) - set(spare):
+        gone = set(self.orphans()) - set(spare)
+        if gone or any(map(self._has_changed, self.indices)):
+            # A picture can be read back from its features, and no entry says whose they are.
+            shutil.rmtree(self.store.cache, ignore_errors=True)
+        for name in gone:
             self._drop(name)
             self.forget_files()
         for index in self.indices:
@@ -273,6 +275,11 @@ class Results:
             return outcome.facts, outcome.pictures
         pictures = self.details(index).get("pictures", {})
         return facts, {caption: b64decode(text) for caption, text in pictures.items()}
+
+    def _has_changed(self, index: int) -> bool:
+        """Tell whether a photo is no longer the one that its result was made from."""
+        record = self.store[self.records].get(self.photos[index].name)
+        return record is not None and record["photo"] != self.source.digest(index)
 
     def _drop(self, name: str) -> None:
         if record := self.store[self.records].get(name):

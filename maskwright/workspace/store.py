@@ -40,12 +40,13 @@ class Store:
     Nothing reaches the disk before `commit`, so a refused command leaves OUT as it was.
 
     Attributes:
+        cache: The folder of the networks' answers, which may be deleted at any time.
         revision: It grows with every change.
         kept: The files of the user's that were moved to OUT/retouched.
     """
 
     def __init__(self, out: Path) -> None:
-        self.out, self.hidden = out, out / STATE
+        self.out, self.hidden, self.cache = out, out / STATE, out / STATE / "cache"
         self.lock = threading.RLock()
         self.revision = 0
         self.kept: list[Path] = []

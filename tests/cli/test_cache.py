@@ -87,6 +87,31 @@ def test_damaged_entries_are_computed_again(open_cache, tmp_path):
     assert len(misses(open_cache(), [1, 2, 3, 4])) == 3 and not misses(open_cache(), [1, 2, 3, 4])
 
 
+def test_no_damaged_byte_gives_a_part_of_an_entry(open_cache, tmp_path):
+    cache, arrays = open_cache(), [np.arange(3), np.ones(2)]
+    cache.once("crops", b"", lambda: arrays)
+    (path,) = tmp_path.rglob("*.npz")
+    data = path.read_bytes()
+    for at in range(len(data)):
+        path.write_bytes(data[:at] + bytes([data[at] ^ 128]) + data[at + 1 :])
+        assert key_of(cache.once("crops", b"", lambda: arrays)) == key_of(arrays)
+
+
+@pytest.mark.usefixtures("open_cache")
+@pytest.mark.parametrize("how", ["deleted", "changed", "added"])
+def test_it_keeps_nothing_of_a_photo_that_is_gone(cli, capture, by_colour, view, how):
+    capture("a.jpg", "b.jpg", "c.jpg")
+    command = (*SEGMENT[:-1], "--prior", "truth/a.png", "-o", "out")
+    cli(*command)
+    misses(DiskCache(Store(Path("out")), None, None, False), [1])
+    (entry,) = Path("out").rglob("*.npz")
+    if how == "deleted":
+        os.remove("photos/c.jpg")
+    else:
+        Image.fromarray(view(9)[0]).save("photos/c.jpg" if how == "changed" else "photos/d.jpg")
+    assert cli(*command, "--resume").code == 0 and entry.exists() == (how == "added")
+
+
 def test_a_nearly_full_disk_is_left_to_the_results(open_cache, monkeypatch, tmp_path):
     monkeypatch.setattr(module, "SPARED_DISK", 10**18)
     assert misses(open_cache(), [1, 1]) == [1, 1] and not list(Path(tmp_path).rglob("*.npz"))
