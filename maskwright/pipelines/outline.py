@@ -85,30 +85,43 @@ class Outliner:
                 self._marks[kind.number].append(mark)
 
     def outline(self, photo: np.ndarray, finding: Finding) -> Objects:
-        """Return one object for each class that is present. Its id is its class number.
-
-        A class's margin and cells take one of few values, which all its marks decide together. So
-        a further mark mostly leaves the crops as they were, and their features are known.
-        """
-        p, boxes = self.parameters, {}
-        for kind, cover in finding.covers.items():
-            patches = Box.around(cover > min(p.faint, cover.max() / 2))
-            box = patches.scaled(cover.shape, finding.box.shape).shifted(*finding.box[:2])
-            if patches.area:
-                margin = max(mark.margin for mark in self._marks[kind.number])
-                boxes[kind] = crop_around(box, photo.shape, margin)
+        """Return one object for each class that is present. Its id is its class number."""
+        boxes = {kind: self._box(kind, finding, photo.shape) for kind in finding.covers}
         found = [
             item
-            for box, cells, kinds in shared_crops(boxes, p.cells)
+            for box, cells, kinds in shared_crops(boxes, self.parameters.cells)
             for item in self._outline_together(photo, finding, box, cells, kinds)
         ]
         return Objects.of(photo.shape, exclusive(found))
+
+    def recognises(self, photo: np.ndarray, finding: Finding, kind: Category) -> bool:
+        """Tell whether the network is sure of a class where the matcher, in doubt, would put it."""
+        if not ((cover := finding.matches[kind].cover) > 0.5).any():
+            return False
+        box = self._box(kind, finding, photo.shape)
+        crop = Crop(self.sam, photo, box, self.parameters.cells * self._detail([kind]))
+        found = resampled(cover, finding.box, box, crop) > 0.5
+        return self._first_try(crop, self._nearest(kind, finding), found)[1]
+
+    def _box(self, kind: Category, finding: Finding, shape: tuple[int, ...]) -> Box:
+        """Return the crop of a class.
+
+        Its margin and cells take one of few values, which all its marks decide together. So a
+        further mark mostly leaves the crops as they were, and their features are known.
+        """
+        cover = finding.matches[kind].cover
+        patches = Box.around(cover > min(self.parameters.faint, cover.max() / 2))
+        box = patches.scaled(cover.shape, finding.box.shape).shifted(*finding.box[:2])
+        return crop_around(box, shape, max(mark.margin for mark in self._marks[kind.number]))
+
+    def _detail(self, kinds: list[Category]) -> float:
+        return max(mark.detail for kind in kinds for mark in self._marks[kind.number])
 
     def _outline_together(
         self, photo: np.ndarray, finding: Finding, box: Box, cells: float, kinds: list[Category]
     ) -> Iterator[Object]:
         p, marks = self.parameters, {kind: self._nearest(kind, finding) for kind in kinds}
-        cells *= max(mark.detail for kind in kinds for mark in self._marks[kind.number])
+        cells *= self._detail(kinds)
         for _ in range(1 + p.extensions):
             crop, place = Crop(self.sam, photo, box, cells), box
             covers = [resampled(finding.covers[kind], finding.box, box, crop) for kind in kinds]
@@ -131,9 +144,19 @@ class Outliner:
             yield Object.from_mask(kind.number, kind, mask, place, _score(outline, cover))
 
     def _nearest(self, kind: Category, finding: Finding) -> list[_Mark]:
-        look = look_of(finding.view, finding.covers[kind])
+        look = look_of(finding.view, finding.matches[kind].cover)
         marks = sorted(self._marks[kind.number], key=lambda mark: -mark.look @ look)
         return marks[: self.parameters.marks]
+
+    def _first_try(self, crop: Crop, marks: list[_Mark], found: np.ndarray) -> tuple[Outline, bool]:
+        """Recall the object from the marks alone, and tell whether the network is sure of it."""
+        p = self.parameters
+        best = max(
+            recall(crop, [*((0, mark.memory) for mark in marks), (0, marks[0].scene)]),
+            key=lambda one: one.iou + p.agreement_weight * iou(one.logits > 0, found),
+        )
+        agrees = iou(best.logits > 0, found) > p.least_agreement
+        return best, bool(best.presence > p.sure_presence and best.iou > p.sure_iou and agrees)
 
     def _outline_one(
         self, crop: Crop, marks: list[_Mark], cover: np.ndarray, patch: int
@@ -145,19 +168,11 @@ class Outliner:
         If the network still sees nothing, the cover stands.
         """
         p, found = self.parameters, cover > 0.5
-        memories = tuple((0, mark.memory) for mark in marks)
-        first = max(
-            recall(crop, [*memories, (0, marks[0].scene)]),
-            key=lambda one: one.iou + p.agreement_weight * iou(one.logits > 0, found),
-        )
-        is_sure = (
-            first.presence > p.sure_presence
-            and first.iou > p.sure_iou
-            and iou(first.logits > 0, found) > p.least_agreement
-        )
+        first, is_sure = self._first_try(crop, marks, found)
         rest = missed(found, first.logits > 0, patch, p.missed_share)
         if is_sure and not (rest.any() and cover[rest].mean() > p.missed_cover):
             return first
+        memories = [(0, mark.memory) for mark in marks]
         second = recall(crop, [*memories, (1, remember(crop, (4 * cover - 1.5).clip(0, 1)))])[0]
         if is_sure:
             return replace(second, logits=np.maximum(first.logits, second.logits))
