@@ -4,7 +4,7 @@ import threading
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
 from pathlib import Path
@@ -195,9 +195,11 @@ class Video:
 
 def _decode(container: Any, start: int | None) -> Iterator[av.VideoFrame]:
     """Yield the frames from the key frame at `start`, passing over damage as a player does."""
-    with container:
+    with container, ExitStack() as stack:
         stream = container.streams.best("video")
         decoder = stream.codec_context
+        # Freeing a decoder holds the GIL, which its threads need to log damage. Stop them first.
+        stack.callback(decoder.flush_buffers)
         decoder.thread_type, decoder.thread_count = "AUTO", min(thread_count(), 4)
         has_begun = start is None
         with suppress(av.FFmpegError):
