@@ -172,7 +172,7 @@ class PictureRules:
         if len(values) > 2 and (self.is_lossy or not is_small):
             runs = Runs(grey[..., None])
             if self.is_lossy or exact_regions(grey[..., None], runs) is None:
-                regions = flat_regions(grey[..., None], self.shape)
+                regions = flat_regions(grey[..., None], self.shape, self.is_lossy)
                 if regions and (regions.is_sure or _is_matte(regions)):
                     return self._soft_grey(grey, regions)
                 if not (self.is_array and values[-1] < 2 * VISIBLE):
@@ -279,7 +279,7 @@ class PictureRules:
 
     def _find_regions(self, pixels: np.ndarray) -> Regions | None:
         exact = None if self.is_lossy else exact_regions(pixels, Runs(pixels))
-        return exact or flat_regions(pixels, self.shape)
+        return exact or flat_regions(pixels, self.shape, self.is_lossy)
 
     def _regions(self, regions: Regions, paper: int | None = None) -> Understood:
         """Give each colour but the background's its label."""

@@ -26,7 +26,7 @@ def object_in(
     is_grey = pixels.shape[2] == 1
     is_map = is_grey and told in (None, BLACK) and _is_map(small[..., 0], told is not None)
     # JPEG and dither can hide that several greys are flat, and that each is an object.
-    if is_map and (told or not (is_lossy and _has_grey_areas(View(small)))):
+    if is_map and (told or not _has_grey_areas(View(small), 0.1 if is_lossy else 0.5)):
         return pixels[..., 0] > 127, BLACK
     if told and (is_grey <= (len(set(told)) == 1)):
         colour = np.array(told[: pixels.shape[2]])
@@ -49,10 +49,10 @@ def run_together(name: str, paper: Colour) -> DoubtError:
     return DoubtError(name, cause, [paper], remedy)
 
 
-def _has_grey_areas(view: View) -> bool:
+def _has_grey_areas(view: View, share: float) -> bool:
     """Tell whether a picture often pauses at greys, and does not only pass through them."""
     lit = view.smooth[view.pauses & (view.smooth[..., 0] > 48)]
-    return bool(np.count_nonzero(lit < 255 - 48) > 0.1 * len(lit))
+    return bool(np.count_nonzero(lit < 255 - 48) > share * len(lit))
 
 
 def _is_map(grey: np.ndarray, is_told: bool) -> bool:

@@ -35,6 +35,7 @@ MAX_THIN = 12  # the most colours that are found only in thin or small objects
 MAX_SHADES = 12  # the search for solid colours ends after so many that are not
 HESITATION = 0.9  # the share of its steepness to which an edge must fall to hide a thin part
 TOP = 0.42  # the least share of its area over which a colour is level
+GRAIN = 0.15  # the share of an object's inside that may be specks, in a lossless file
 NOISE = 5  # the most by which a typical pixel of an object differs from its colour
 FLAT = 0.8  # the least share of the objects' pauses that have a real colour
 
@@ -63,7 +64,9 @@ class Mixes:
         return indices.reshape(picture.shape[:2])
 
 
-def flat_regions(picture: np.ndarray, shape: tuple[int, ...] | None = None) -> Regions | None:
+def flat_regions(
+    picture: np.ndarray, shape: tuple[int, ...] | None = None, is_lossy: bool = True
+) -> Regions | None:
     """Return the real colours of a `uint8` (H, W, C) mask, or `None` if it is shaded.
 
     The edges between several objects are placed at the photo's `shape`, if that is larger.
@@ -87,6 +90,8 @@ def flat_regions(picture: np.ndarray, shape: tuple[int, ...] | None = None) -> R
     inks = _medians(view.small, cores, len(colours))
     is_blank = len(colours) == 1 and near(view.small, inks[0], 0).mean() >= 0.99
     if not (is_blank or (len(colours) > 1 and _is_flat(view, cores, colours, FLAT))):
+        return None
+    if not is_lossy and _has_grain(view, cores):
         return None
     rendering = Rendering(view, mixes.decide(view.small, inks), inks)
     if len(colours) > 2 and _add_missed_cores(cores, rendering):
@@ -124,7 +129,7 @@ def is_outlined(grey: np.ndarray, counts: np.ndarray) -> bool:
     if sampled(grey) is grey or not counts[APART:-APART].sum() < counts[-APART:].sum() / 20:
         return False
     is_level = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(1)) <= APART / 2
-    return np.count_nonzero(is_level & (grey >= NEW) & (grey <= 255 - NEW)) < 9
+    return bool(np.count_nonzero(is_level & (grey >= NEW) & (grey <= 255 - NEW)) < 9)
 
 
 def _perceived(picture: np.ndarray) -> np.ndarray:
@@ -198,6 +203,14 @@ def _is_flat(view: View, cores: np.ndarray, colours: np.ndarray, share: float) -
     return bool(np.median(noise) <= NOISE)
 
 
+def _has_grain(view: View, cores: np.ndarray) -> bool:
+    """Tell whether the objects are grainy far from any edge, as a photo of a flat thing is."""
+    inside = np.flatnonzero(cv2.erode((cores > 1).view(np.uint8), square(8)))
+    medians = np.atleast_3d(cv2.medianBlur(view.small, 3))
+    is_grain = (at(view.small, thinned(inside)) != at(medians, thinned(inside))).any(axis=1)
+    return bool(len(inside) > 100 and is_grain.mean() > GRAIN)
+
+
 def _mixes(view: View, cores: np.ndarray, colours: np.ndarray) -> Mixes:
     """Pair the colour of the nearest core with the one that fits best and lies closest."""
     places = np.flatnonzero(cores == 0)
@@ -247,7 +260,7 @@ def _add_missed_cores(cores: np.ndarray, rendering: Rendering) -> bool:
     for number, (colour, tolerance) in enumerate(_with_tolerances(rendering.colours)):
         missed = is_open & near(view.smooth, colour, tolerance) & (rendering.misfit(number) > 0)
         cores[missed] = number + 1
-    return np.count_nonzero(cores) > before
+    return bool(np.count_nonzero(cores) > before)
 
 
 def _with_tolerances(colours: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:

@@ -181,6 +181,13 @@ def test_a_thin_flattened_cut_out_is_refused(save, paper):
         found(save("m.png", cut_out.astype(np.uint8)))
 
 
+def test_a_cut_out_of_a_flat_thing_is_told_from_paint_by_its_grain(save):
+    grain = np.random.default_rng(0).integers(-2, 3, DISC.shape)
+    sign = np.where(abs(Y - 55) < 6, 250, 73) + grain
+    with pytest.raises(InputError, match="--background black"):
+        found(save("m.png", np.uint8(sign * DISC)))
+
+
 def test_a_wide_grey_around_white_is_a_doubt(save):
     path = save("m.png", np.uint8(DISC * 128 + (np.hypot(Y - 55, X - 70) < 10) * 127))
     with pytest.raises(InputError, match=r"trimap.*--background black"):
