@@ -28,7 +28,7 @@ class Match:
         strength: The regression's own score inside, which is near 1 when it is sure.
         evidence: How much the object as a whole resembles the class, up to 1.
         margin: By how much its best patches exceed the similarity that presence needs.
-        frequency: The share of the set's photos that seem to show the class.
+        frequency: The share of the set's other photos that seem to show the class.
         is_certain: The user says that the class is in every photo.
     """
 
@@ -197,7 +197,13 @@ class Matcher:
         evidence = clarity * prototype.similarity(view, cover.clip(0, 1) * (cover > INSIDE))
         margin = clarity * min(top, presence.ceiling(view)) - presence.threshold
         return Match(
-            cover, likeness, strength, evidence, margin, presence.frequency, self._everywhere
+            cover,
+            likeness,
+            strength,
+            evidence,
+            margin,
+            presence.frequency(margin > 0),
+            self._everywhere,
         )
 
 

@@ -25,14 +25,14 @@ class Presence:
 
     Attributes:
         threshold: The peak that a photo needs.
-        frequency: The share of the surveyed photos that seem to show the class.
     """
 
     def __init__(self, parameters: MatchParameters):
         self._parameters = parameters
         self._marked: list[np.ndarray] = []  # the mean embedding of each marked object
         self._surveyed: dict[int, np.ndarray] = {}  # that of each photo's best patches, weighted
-        self.threshold, self.frequency = self._threshold(USUAL_PEAK), 0.5
+        self._shown = self._lacking = 0  # surveyed photos
+        self.threshold = self._threshold(USUAL_PEAK)
 
     def add_mark(self, view: View, cover: np.ndarray) -> None:
         """Add the object that a (rows, columns) cover lies on."""
@@ -53,10 +53,19 @@ class Presence:
         peaks = np.array([peak(self.similarities(view, view)) for view in wholes])
         threshold = self._threshold(_typical(peaks[is_likely]))
         is_shown = np.minimum(peaks, [self.ceiling(view) for view in wholes]) > threshold
-        self.frequency = (int(is_shown.sum()) + 1) / (len(peaks) + 2)  # Laplace's rule
+        self._shown, self._lacking = int(is_shown.sum()), int((~is_shown).sum())
+        share = (self._shown + 1) / (len(peaks) + 2)
         # If nearly every photo shows the class, a doubtful one probably does too.
-        self.threshold = threshold - float(np.interp(self.frequency, p.common, (0, p.leniency)))
+        self.threshold = threshold - float(np.interp(share, p.common, (0, p.leniency)))
         return peaks
+
+    def frequency(self, is_shown: bool) -> float:
+        """Return the share of the other photos that show the class, by Laplace's rule.
+
+        The photo in question, of which `is_shown` speaks, is no evidence about itself.
+        """
+        shown, lacking = max(self._shown - is_shown, 0), max(self._lacking - (not is_shown), 0)
+        return (shown + 1) / (shown + lacking + 2)
 
     def _threshold(self, typical: float) -> float:
         constant, share = self._parameters.threshold

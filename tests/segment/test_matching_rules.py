@@ -185,6 +185,13 @@ def test_a_photo_does_not_vouch_for_itself():
     assert rating.survey([target, replace(target)]) == pytest.approx(0.6, abs=0.01)
 
 
+def test_an_empty_photo_is_no_evidence_that_absence_is_common():
+    rating = Presence(DEFAULTS)
+    rating.add_mark(photo((LEFT, dog, 1)).whole, mask(LEFT))
+    rating.survey([views.whole for views in (*SAME, photo())])
+    assert (rating.frequency(False), rating.frequency(True)) == (4 / 5, 3 / 5)
+
+
 def test_a_rare_look_is_present_once_it_is_marked():
     rating, rare = Presence(DEFAULTS), photo((RIGHT, NEW, 1)).whole
     for feature in (dog, dog, dog, NEW):
