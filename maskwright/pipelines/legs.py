@@ -30,10 +30,18 @@ def with_distinct_ids(marks: Mapping[int, Objects]) -> dict[int, Objects]:
     }
 
 
-def legs(marks: Collection[int], count: int) -> Iterator[tuple[int, range, range]]:
-    """Yield each marked frame, and its frames forwards and backwards, in the order of tracking."""
+def legs(
+    marks: Collection[int], count: int, cuts: Collection[int] = ()
+) -> Iterator[tuple[int, range, range]]:
+    """Yield each marked frame, and its frames forwards and backwards, in the order of tracking.
+
+    Two legs meet halfway, or else at one of the `cuts`, the frames that are known to begin a shot.
+    """
     order = sorted(marks)
-    ends = [(one + other) // 2 for one, other in pairwise(order)]
+    ends = [
+        max((cut - 1 for cut in cuts if one < cut <= other), default=(one + other) // 2)
+        for one, other in pairwise(order)
+    ]
     for mark, before, last in zip(order, [-1, *ends], [*ends, count - 1], strict=True):
         yield mark, range(mark + 1, last + 1), range(mark - 1, before, -1)
 
@@ -45,10 +53,10 @@ def lenders(marks: Ids, mark: int) -> dict[int, int]:
     return {id: other for id, other in sorted(nearest.items()) if other != mark}
 
 
-def sources(marks: Ids, count: int) -> list[tuple[int, ...]]:
+def sources(marks: Ids, count: int, cuts: Collection[int] = ()) -> list[tuple[int, ...]]:
     """Return, for each of `count` frames, the marked frames on which its mask depends."""
     found: list[tuple[int, ...]] = [()] * count
-    for mark, forwards, backwards in legs(marks, count) if marks else ():
+    for mark, forwards, backwards in legs(marks, count, cuts) if marks else ():
         used = tuple(sorted({mark, *lenders(marks, mark).values()}))
         for frame in (mark, *forwards, *backwards):
             found[frame] = used

@@ -33,7 +33,7 @@ def track_video(
     ids = {index: {item.id for item in mark} for index, mark in marks.items()}
     work = [
         (mark, [leg for leg in both if not wanted.isdisjoint(leg)])
-        for mark, *both in legs(marks, len(segmenter.photos))
+        for mark, *both in legs(marks, len(segmenter.photos), cuts)
         if any(not wanted.isdisjoint(leg) for leg in [[mark], *both])
     ]
     lent = {mark: lenders(ids, mark) for mark, _ in work}

@@ -71,6 +71,11 @@ class Part:
     own: tuple[int, ...]
     lent: tuple[int, ...]
 
+    @property
+    def cuts(self) -> range:
+        """The lent frames are tracked first, and each is a shot of its own."""
+        return range(1, len(self.lent) + 1)
+
 
 @contextmanager
 def open_workspace(
@@ -324,7 +329,7 @@ class Workspace:
             ids = {at: [256 * id + number for id, number in shown[at]] for at in shown}
             owners = dict(pair for at in reversed(shown) for pair in shown[at])
             clip = digest_of(shared, list(frames), [marks[index] for index in part.lent], owners)
-            reach = sources(ids, len(order))[len(part.lent) :]
+            reach = sources(ids, len(order), part.cuts)[len(part.lent) :]
             known = {
                 used: digest_of(clip, [marks[order[at]] for at in used]) for used in set(reach)
             }

@@ -203,8 +203,8 @@ class Runner:
         marks = {at: workspace.marks.mark(i) for at, i in enumerate(order) if i in entries}
         ready = [at for at, i in enumerate(order) if i in own and not results.is_stale(i)]
         done = Masks(dict.fromkeys(ready, ""), lambda at: results.objects(order[at]))
-        cuts = range(1, len(part.lent) + 1)
-        return _Task(order, {at: mark for at, mark in marks.items() if mark}, wanted, done, cuts)
+        given = {at: mark for at, mark in marks.items() if mark}
+        return _Task(order, given, wanted, done, part.cuts)
 
     def _results(self, task: _Task, batch: Batch, progress: Progress) -> Iterator["Result"]:
         from maskwright.pipelines.marks import cut_marks

@@ -99,6 +99,10 @@ def test_a_frame_also_depends_on_the_marks_of_the_objects_that_its_own_lacks():
     assert sources({0: {1, 2}, 4: {1}, 6: set()}, 7) == [(0,)] * 3 + [(0, 4)] * 3 + [(0, 4, 6)]
 
 
+def test_a_clip_is_tracked_from_its_own_mark_and_not_from_a_nearer_one_before_a_cut():
+    assert sources({0: {1}, 8: {1}}, 10, cuts=[1]) == [(0,)] + [(8,)] * 9
+
+
 def test_objects_of_different_classes_do_not_share_an_id():
     def ids(marks):
         return {at: [item.id for item in mark] for at, mark in with_distinct_ids(marks).items()}
