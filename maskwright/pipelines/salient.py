@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from maskwright.edges.enlarge import enlarge_mask
+from maskwright.edges.sharpen import sharpen
 from maskwright.models.sam import Sam
 from maskwright.objects import Box
 from maskwright.regions import overlap
@@ -79,7 +80,7 @@ def outline_salient(
     if box.area < p.zoom * view.box.area:
         view = Crop(sam, photo, box, p.zoom_cells)
         logits = resampled(logits, photo.shape, box, view.logits_shape)
-    logits = _asked_again(view, logits)
+    logits = sharpen(_asked_again(view, logits), view.box.of(photo))
     logits = without_specks(logits, p.speck * logits[logits > 0].sum())
     view.box.of(mask)[:] = enlarge_mask(logits, view.box.of(photo))
     return mask
