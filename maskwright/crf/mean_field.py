@@ -146,7 +146,6 @@ class TwoLabelField(CpuField):
             messages = NO_GRID.ravel()
             self._splatted = aligned(len(self._unary), LANES)
             self._grid = aligned(1, self._lattice.slots)
-            self._splatted[:] = self._grid[:] = 0
         kernel = kernels.two_label_update_pass
         self._run(kernel, self._unary, messages, self._splatted, self._grid[0])
         return self.blur(self._grid)[0]

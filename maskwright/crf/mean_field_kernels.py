@@ -270,8 +270,15 @@ def two_label_update_pass(
 ) -> None:
     """Bring a (slots,) grid of y₁ − y₀ up to date. It holds the splat of (blocks, 16) `splatted`.
 
-    Only the points that have changed touch it, and after two iterations those are few.
+    Only the points that have changed touch it, and after two iterations those are few. With no
+    messages, both arrays begin as zeros.
     """
+    if not len(messages):
+        for block in range(band.start, band.start + len(band.blocks)):
+            store(splatted, block, full(0.0))
+        for term in range(len(band.owned)):
+            for slot in range(band.owned[term, 0], band.owned[term, 1]):
+                store(grid, slot, 0)
     for turn in range(len(band.blocks)):
         block, coming = take_block(band, turn)
         first, second = _two_marginals(band, block, coming, unary, messages)

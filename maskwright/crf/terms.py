@@ -32,7 +32,9 @@ class Term:
 
     def __post_init__(self) -> None:
         sizes: list[float] = [self.width, len(self.values) // self.width] if self.width else []
-        if self.values.size:
+        if self.values.dtype == np.uint8:
+            sizes += [255] * self.values.shape[1]
+        elif self.values.size:
             largest = max(float(self.values.max()), -float(self.values.min()))
             sizes += [largest] * self.values.shape[1]
         for size, sigma in zip(sizes, self.sigmas, strict=True):
