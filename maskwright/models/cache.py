@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import time
-import zlib
 from contextlib import suppress
 from hashlib import sha256
 from importlib.metadata import version
@@ -12,12 +11,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from zipfile import BadZipFile, ZipFile
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from maskwright.errors import InputError
+from maskwright.models.archive import read_archive
 
 KEPT_SECONDS = 30 * 86400  # an export of other versions may still serve another environment
 START = "from maskwright.models.export import export; export(*sys.argv[1:])"
@@ -28,7 +27,7 @@ def exported_graphs(module: str, library: str, weights: Path) -> dict[str, bytes
     folder = Path(os.environ.get("MASKWRIGHT_CACHE") or user_cache_path("maskwright"))
     name = module.rpartition(".")[2]
     path = folder / f"{name}-{_fingerprint(module, library, weights)}.zip"
-    if graphs := _read(path):
+    if graphs := read_archive(path):
         return graphs
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
@@ -45,7 +44,7 @@ def exported_graphs(module: str, library: str, weights: Path) -> dict[str, bytes
             with suppress(OSError):  # it may be another user's
                 if other.stat().st_mtime < time.time() - KEPT_SECONDS:
                     other.unlink()
-        return _read(path) or _export(module, weights, path)
+        return read_archive(path) or _export(module, weights, path)
 
 
 def _fingerprint(module: str, library: str, weights: Path) -> str:
@@ -57,15 +56,6 @@ def _fingerprint(module: str, library: str, weights: Path) -> str:
         spec: Any = find_spec(source)
         digest.update(spec.loader.get_data(spec.origin))
     return digest.hexdigest()[:16]
-
-
-def _read(path: Path) -> dict[str, bytes]:
-    """Return nothing for a missing file, or for a damaged one, which its checksums reveal."""
-    try:
-        with ZipFile(path) as archive:
-            return {name: archive.read(name) for name in archive.namelist()}
-    except (OSError, BadZipFile, EOFError, RuntimeError, ValueError, zlib.error):
-        return {}
 
 
 def _export(module: str, weights: Path, path: Path) -> dict[str, bytes]:
@@ -81,4 +71,4 @@ def _export(module: str, weights: Path, path: Path) -> dict[str, bytes]:
             f"{weights}: cannot export this network to {path.parent} ({cause[:200]}). Check that "
             "these are its published weights, and that there is room on the disk and in memory."
         )
-    return _read(path)
+    return read_archive(path)

@@ -4,12 +4,12 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from zipfile import ZipFile
 
 import onnx
 import torch
 from onnxruntime.quantization import quantize_dynamic
 
+from maskwright.models.archive import write_archive
 from maskwright.models.graph import Graph
 
 OPSET = 20
@@ -19,14 +19,13 @@ def export(module: str, weights: str, target: str) -> None:
     """Write the graphs that `module` builds from `weights`. The file appears only when whole."""
     torch.onnx.register_custom_op_symbolic("aten::scaled_dot_product_attention", _attention, OPSET)
     draft = Path(target).with_suffix(".part")
-    with TemporaryDirectory() as scratch, ZipFile(draft, "w") as archive:
-        for name, graph in import_module(module).graphs(Path(weights)).items():
-            _write(graph, Path(scratch, name))
-            archive.write(Path(scratch, name), name)
+    graphs = import_module(module).graphs(Path(weights))
+    with TemporaryDirectory() as scratch:
+        write_archive(draft, {name: _onnx(graphs[name], Path(scratch, name)) for name in graphs})
     draft.replace(target)
 
 
-def _write(graph: Graph, path: Path) -> None:
+def _onnx(graph: Graph, path: Path) -> bytes:
     examples, varying = [], {}
     for name, shape in graph.inputs.items():
         examples.append(torch.zeros([n[0] if isinstance(n, tuple) else n for n in shape]))
@@ -50,6 +49,7 @@ def _write(graph: Graph, path: Path) -> None:
             reduce_range=True,
             extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
         )
+    return path.read_bytes()
 
 
 def _attention(g: Any, query: Any, key: Any, value: Any, *_: Any) -> Any:

@@ -4,19 +4,18 @@ import io
 import os
 import shutil
 import threading
-import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from filelock import FileLock
 
 from maskwright.files.output import write_atomic
+from maskwright.models.archive import read_archive, write_archive
 from maskwright.models.cached import MB, Arrays, Kind, key_of, size_of
 from maskwright.models.devices import default_device
 from maskwright.models.weights import DINO, SAM, find_weights
@@ -93,7 +92,7 @@ class DiskCache:
 
     def _write(self, kind: Kind, path: Path, arrays: Arrays) -> None:
         if self._admits(kind, size_of(arrays)):
-            np.savez(data := io.BytesIO(), len(arrays), *arrays)
+            write_archive(data := io.BytesIO(), {f"{i}.npy": _npy(a) for i, a in enumerate(arrays)})
             write_atomic(path, data.getvalue())
 
     def _admits(self, kind: Kind, size: int) -> bool:
@@ -118,11 +117,12 @@ class DiskCache:
         return files
 
 
+def _npy(array: np.ndarray) -> bytes:
+    np.save(data := io.BytesIO(), array)
+    return data.getvalue()
+
+
 def _read(path: Path) -> Arrays:
-    try:
-        with ZipFile(path) as archive:  # each checksum is compared before NumPy reads a header
-            count, *arrays = (np.load(io.BytesIO(archive.read(n))) for n in archive.namelist())
+    with suppress(OSError):
         os.utime(path)
-    except (OSError, BadZipFile, EOFError, ValueError, RuntimeError, zlib.error):
-        return []
-    return arrays if len(arrays) == count else []  # no checksum covers the list of names
+    return [np.load(io.BytesIO(data)) for data in read_archive(path).values()]
