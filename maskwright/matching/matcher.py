@@ -93,6 +93,11 @@ class Matcher:
         """Tell whether a class is one object, with a look-alike that a mark calls background."""
         return kind in self._twinned and self.prototypes[kind].sameness > 0.5
 
+    def is_undecided(self, kind: Category, match: Match) -> bool:
+        """Tell whether a class is one object, which a photo only just fails to show."""
+        is_close = not match.is_certain and -self.parameters.closest_call < match.margin <= 0
+        return is_close and self.prototypes[kind].sameness > 0.5
+
     def add_mark(self, views: Views, objects: Objects) -> None:
         """Learn a mark. It speaks of its own classes only, but an empty one says all are absent."""
         covers = class_covers(objects, Box.whole(objects.shape), views.whole.grid)

@@ -35,9 +35,10 @@ class MatchParameters:
         threshold: The peak that a photo needs, as a constant and a share of the typical peak.
         highest_threshold: The most that is ever asked.
         common, leniency: The threshold falls by up to `leniency` as the share of the photos that
-            show the class goes from the first number to the second.
+            may show the class goes from the first number to the second.
         small_box: An object whose box has less than this share of the photo is always zoomed in on.
         close_call: A photo whose peak falls short by less than this gets a second, closer look.
+        closest_call: In a set of one object, the outliner decides if it falls short by less.
         zoom_cover: The zoomed view holds the patches with more cover than this.
         zoom_margin: The margin of the zoomed view, as a share of the object's size.
     """
@@ -58,13 +59,14 @@ class MatchParameters:
     likely_share: float = 0.55
     likely_peak: float = 0.45
     survey_weight: float = 1.0
-    most_gain: float = 0.13
+    most_gain: float = 0.19
     single_mark: float = 0.8
     threshold: tuple[float, float] = (0.025, 0.69)
     highest_threshold: float = 0.62
-    common: tuple[float, float] = (0.75, 0.87)
-    leniency: float = 0.06
+    common: tuple[float, float] = (0.78, 0.9)
+    leniency: float = 0.08
     small_box: float = 0.04
     close_call: float = 0.15
+    closest_call: float = 0.07
     zoom_cover: float = 0.35
     zoom_margin: float = 0.15

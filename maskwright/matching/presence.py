@@ -52,10 +52,10 @@ class Presence:
             self._surveyed[view.digest] = weight * view.mean_embedding(best)
         peaks = np.array([peak(self.similarities(view, view)) for view in wholes])
         threshold = self._threshold(_typical(peaks[is_likely]))
-        is_shown = np.minimum(peaks, [self.ceiling(view) for view in wholes]) > threshold
-        self._shown, self._lacking = int(is_shown.sum()), int((~is_shown).sum())
-        share = (self._shown + 1) / (len(peaks) + 2)
-        # If nearly every photo shows the class, a doubtful one probably does too.
+        margins = np.minimum(peaks, [self.ceiling(view) for view in wholes]) - threshold
+        self._shown, self._lacking = int(np.sum(margins > 0)), int(np.sum(margins <= 0))
+        # If hardly any photo plainly lacks the class, a close call probably shows it.
+        share = (np.sum(margins > -p.leniency) + 1) / (len(peaks) + 2)
         self.threshold = threshold - float(np.interp(share, p.common, (0, p.leniency)))
         return peaks
 

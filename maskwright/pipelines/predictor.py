@@ -14,6 +14,8 @@ from maskwright.pipelines.instances import InstanceOutliner
 from maskwright.pipelines.outline import Outliner
 from maskwright.tracking.crops import outline_length
 
+CONFIRMED = 0.03  # the margin of a class that only the outliner was sure of
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -44,6 +46,7 @@ class Predictor:
         if mark is not None:
             rest = {k: m for k, m in finding.matches.items() if k.number not in mark.categories}
             finding = replace(finding, matches=rest)
+        finding = self._confirmed(views.photo, finding)
         outlined = Objects.of(views.photo.shape, self._outline(views.photo, finding))
         masked = class_covers(outlined, finding.box, finding.view.grid)
         found = [_rated(o, masked[o.category], finding.matches[o.category]) for o in outlined]
@@ -53,6 +56,17 @@ class Predictor:
     def learn(self, views: Views, prediction: Prediction) -> None:
         """Learn from a prediction, so that photos which resemble this one come out better."""
         self.matcher.learn(views, prediction.finding, prediction.objects)
+
+    def _confirmed(self, photo: np.ndarray, finding: Finding) -> Finding:
+        """Let the outliner's memory of the marks settle the matcher's closest calls."""
+        confirmed = {
+            kind: replace(match, margin=CONFIRMED)
+            for kind, match in finding.matches.items()
+            if isinstance(self.outliner, Outliner)
+            and self.matcher.is_undecided(kind, match)
+            and self.outliner.recognises(photo, finding, kind)
+        }
+        return replace(finding, matches=finding.matches | confirmed)
 
     def _outline(self, photo: np.ndarray, finding: Finding) -> Iterator[Object]:
         for item in self.outliner.outline(photo, finding):

@@ -13,6 +13,8 @@ from maskwright.matching.regression import Projection
 from maskwright.matching.twins import has_twin, without_twin
 from maskwright.matching.views import View, Views
 from maskwright.objects import Box, Category, Objects
+from maskwright.pipelines.outline import Outliner
+from maskwright.pipelines.predictor import Predictor
 
 DOG = Category.numbered(1)
 GRID = 12, 20
@@ -235,6 +237,26 @@ def test_an_outlined_twin_goes_with_its_legs_and_the_objects_own_legs_stay():
 
 def match(margin=0.4, frequency=0.5, cover=1.0, alike=(LEFT,)):
     return Match(cover * mask(LEFT), 1.0 * mask(*alike), 1, 0.5, margin, frequency)
+
+
+@pytest.mark.parametrize(("margin", "is_sure"), [(-0.03, True), (-0.03, False), (-0.2, True)])
+def test_the_outliner_settles_only_the_closest_calls(margin, is_sure):
+    class Doubting(Matcher):
+        def find(self, views):
+            return replace(super().find(views), matches={DOG: match(margin)})
+
+    class Witness(Outliner):
+        def recognises(self, *_):
+            return is_sure
+
+        def outline(self, photo, finding):
+            return Objects.from_labels(np.uint8(mask(LEFT) * bool(finding.covers)))
+
+    marked = photo((LEFT, dog, 1))
+    matcher = Doubting(Projection([marked.whole], DEFAULTS))
+    matcher.add_mark(marked, Objects([mask(LEFT)]))
+    objects = Predictor(matcher, Witness(None, None)).predict(marked).objects
+    assert len(objects) == (is_sure and margin > -0.1)
 
 
 def test_an_empty_mask_is_doubtful_after_a_close_call_or_where_absence_is_rare():
