@@ -98,30 +98,27 @@ class Outliner:
         """Tell whether the network is sure of a class where the matcher, in doubt, would put it."""
         if not ((cover := finding.matches[kind].cover) > 0.5).any():
             return False
-        box = self._box(kind, finding, photo.shape)
-        crop = Crop(self.sam, photo, box, self.parameters.cells * self._detail([kind]))
+        box, marks = self._box(kind, finding, photo.shape), self._nearest(kind, finding)
+        crop = Crop(self.sam, photo, box, self.parameters.cells * marks[0].detail)
         found = resampled(cover, finding.box, box, crop) > 0.5
-        return self._first_try(crop, self._nearest(kind, finding), found)[1]
+        return self._first_try(crop, marks, found)[1]
 
     def _box(self, kind: Category, finding: Finding, shape: tuple[int, ...]) -> Box:
         """Return the crop of a class.
 
-        Its margin and cells take one of few values, which all its marks decide together. So a
-        further mark mostly leaves the crops as they were, and their features are known.
+        Its margin and cells take one of few values, by the nearest mark. So a further mark mostly
+        leaves the crops as they were, and their features are known.
         """
         cover = finding.matches[kind].cover
         patches = Box.around(cover > min(self.parameters.faint, cover.max() / 2))
         box = patches.scaled(cover.shape, finding.box.shape).shifted(*finding.box[:2])
-        return crop_around(box, shape, max(mark.margin for mark in self._marks[kind.number]))
-
-    def _detail(self, kinds: list[Category]) -> float:
-        return max(mark.detail for kind in kinds for mark in self._marks[kind.number])
+        return crop_around(box, shape, self._nearest(kind, finding)[0].margin)
 
     def _outline_together(
         self, photo: np.ndarray, finding: Finding, box: Box, cells: float, kinds: list[Category]
     ) -> Iterator[Object]:
         p, marks = self.parameters, {kind: self._nearest(kind, finding) for kind in kinds}
-        cells *= self._detail(kinds)
+        cells *= max(nearest[0].detail for nearest in marks.values())
         for _ in range(1 + p.extensions):
             crop, place = Crop(self.sam, photo, box, cells), box
             covers = [resampled(finding.covers[kind], finding.box, box, crop) for kind in kinds]
