@@ -93,6 +93,7 @@ class TrackParameters:
         steady: Motion is evidence about a lone object only if this share of it lay where it was
             expected, in each of the latest frames. Beating wings would otherwise be cut off.
         settling: How much of that share an object wins back in a frame.
+        twin_ratio: An object with this many times the area of another cannot be its twin.
         same_outline, same_place: One object hides another, if their outlines and their expected
             masks have these IoUs.
         stray: An outline is questioned if this share of the expected area lies elsewhere.
@@ -118,6 +119,7 @@ class TrackParameters:
     motion_weight: float = 0.5
     steady: float = 0.65
     settling: float = 0.03
+    twin_ratio: float = 4.0
     same_outline: float = 0.85
     same_place: float = 0.5
     stray: float = 0.4

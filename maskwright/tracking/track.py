@@ -79,6 +79,11 @@ class Track:
         sightings = enumerate([self.mark, *self.recent])
         return [(age, one.seen_from(box, self.centre)) for age, one in sightings]
 
+    def is_as_large_as(self, other: "Track") -> bool:
+        """Tell whether two objects could be mistaken for each other, by their sizes."""
+        smaller, larger = sorted((self._whole.area, other._whole.area))
+        return larger < self.parameters.twin_ratio * smaller
+
     def crosses(self, other: "Track") -> bool:
         """Tell whether two objects overlap much, or touch and are on course to do so.
 

@@ -208,7 +208,8 @@ class Tracker:
         should be, it is asked again with a click on that place and one against the stray part.
         """
         p, track, own = self.parameters, self.tracks[id], expected[id]
-        others = np.any([own & False, *(one for key, one in expected.items() if key != id)], axis=0)
+        twins = [key for key in expected if key != id and track.is_as_large_as(self.tracks[key])]
+        others = np.any([own & False, *(expected[key] for key in twins)], axis=0)
         recalled = self.sam.recall(crop.embedding, track.memories(crop.box))
         outlines = candidates(recalled, self.sam)
         if track.steadiness < p.steady and not others.any():

@@ -106,3 +106,14 @@ def test_separate_photos_from_a_fixed_camera_are_not_frames(clip):
 def test_large_twins_that_cross_slowly_do_not_bounce_off_each_other(clip):
     frames, truths = clip([[(CAT, 116 + 5 * t, 98), (CAT, 204 - 5 * t, 102)] for t in range(18)])
     assert_same(tracked(frames, {0: truths[0]}), truths, (16, 17), (1, 2))
+
+
+def test_a_small_object_that_darts_about_in_front_of_a_large_one_is_kept(scene):
+    frames, truths = [], []
+    for x in (145, 152, 159, 150, 158, 149):
+        frame, labels = scene((CAT, 160, 100), radius=85)
+        _, own = scene((CUP, x, 100), radius=11)
+        frame[own > 0], labels[own > 0] = (30, 60, 230), CUP
+        frames.append(frame)
+        truths.append(labels)
+    assert_same(tracked(frames, {0: truths[0]}), truths, range(6), (CAT, CUP), least=0.7)
