@@ -16,7 +16,7 @@ from maskwright.resampling import resize
 
 WORKING_PIXELS = 512**2  # a larger crop is refined at this size, and its edge then at its own
 SETTLING = EnlargeParameters(first=1.0)
-PULL = 0.5  # the share of the way to the nearest colour edge
+PULL = 0.7  # the share of the way to the nearest colour edge
 POLISH = 0.002  # of the crop's size: a blur that takes off the teeth that colour leaves
 
 
